@@ -115,6 +115,64 @@ describe('the simulated autoscaler writes the fields', () => {
   });
 });
 
+describe('the simulated autoscaler agrees with the AWS provider', () => {
+  const readFixture = (name) => readFileSync(`test/fixtures/aws-provider/${name}`, 'utf8');
+
+  /** Masks the digits of each klog header, and each request id. The widths of the header's fields remain. */
+  const maskLog = (log) =>
+    log
+      .replaceAll(/^([IWEF])\d{4} \d\d:\d\d:\d\d\.\d{6} [ \d]{7} /gm, '$1 HEADER ')
+      .replaceAll(/request id: \S+/g, 'request id: ID');
+
+  async function addCluster(sandbox, behaviour, seconds) {
+    const cluster = sandbox.addCluster({ version: '1.34', autoscaler: 'v1.34.2' });
+    await cluster.getDeployment();
+    cluster.behaviours['v1.34.2'] = behaviour;
+    advanceClock(seconds * 1000);
+    return cluster;
+  }
+  const readLog = async (cluster, query) =>
+    maskLog(await cluster.readLog((await cluster.listPods())[0].metadata, query));
+
+  test.for([
+    ['log-crash-aws-503', 'aws-outage', 1000, 'previous=true'],
+    ['log-crash-irsa-denied', 'crashes', 60, 'previous=true'],
+    ['log-credentials-lost-while-running', 'loses-credentials', 60, ''],
+    ['log-no-template-denied-launch-template-versions', 'no-node-template', 60, ''],
+  ])('in %s, with the behaviour %s', async ([name, behaviour, seconds, query], { sandbox }) => {
+    const expected = maskLog(readFixture(`${name}.log`));
+    const tailLines = expected.split('\n').length - 1;
+    const cluster = await addCluster(sandbox, behaviour, seconds);
+    expect(await readLog(cluster, `${query}&tailLines=${tailLines}`)).toBe(expected);
+  });
+
+  test('in the 24 minutes of log-denied-describe-nodegroup', async ({ sandbox }) => {
+    const cluster = await addCluster(sandbox, 'denied-describe-nodegroup', 3600);
+    const log = await readLog(cluster, `sinceSeconds=${24 * 60}`);
+    expect(log.replaceAll(/^I .*\n/gm, '')).toBe(maskLog(readFixture('log-denied-describe-nodegroup.log')));
+  });
+
+  test('in log-hang-missing-rbac, for another resource', async ({ sandbox }) => {
+    const cluster = sandbox.addCluster({ version: '1.34', autoscaler: 'v1.34.2', behaviours: { 'v1.34.2': 'hangs' } });
+    const expected = maskLog(readFixture('log-hang-missing-rbac.log'))
+      .replaceAll('VolumeAttachment', 'ResourceSlice')
+      .replaceAll('volumeattachments', 'resourceslices')
+      .replaceAll('storage.k8s.io', 'resource.k8s.io')
+      .replace('-aws-cluster-autoscaler', '');
+    expect(await readLog(cluster)).toContain(expected);
+  });
+
+  test.for([
+    ['status-healthy-while-no-scale-up-works', 'no-node-template', false],
+    ['status-stale-credentials-lost', 'loses-credentials', true],
+  ])('in %s, with the behaviour %s', async ([name, behaviour, isFrozen], { sandbox }) => {
+    const { phase, isClusterUnhealthy, backoffs } = parseStatus(JSON.parse(readFixture(`${name}.json`)).data.status);
+    const status = parseStatus(await readStatusText(await addCluster(sandbox, behaviour, 180)));
+    expect(status).toMatchObject({ phase, isClusterUnhealthy, backoffs });
+    expect(Date.now() - status.probedAt >= 180_000).toBe(isFrozen);
+  });
+});
+
 const parseWriteTime = (status) => Date.parse(load(status).time.replace(' +0000 UTC', 'Z'));
 
 /** Each event's name, and its delay in whole seconds after the one before. */

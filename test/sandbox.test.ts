@@ -46,6 +46,14 @@ describe('the simulated autoscaler', () => {
     ['never-leads', 3600, 'running, 0, no lease, no status'],
     ['loses-most-node-groups', 40, 'running, 0, leader, looping over 1'],
     ['crashes', 90, 'CrashLoopBackOff, 3, no lease, initializing'],
+    ['panics', 90, 'CrashLoopBackOff, 3, no lease, initializing'],
+    ['aws-outage', 90, 'CrashLoopBackOff, 3, no lease, initializing'],
+    ['loses-lease', 90, 'CrashLoopBackOff, 3, no lease, initializing'],
+    ['unknown-flag', 90, 'CrashLoopBackOff, 4, no lease, no status'],
+    ['no-node-template', 3600, 'running, 0, leader, looping over 2'],
+    ['loop-ends-early', 3600, 'running, 0, leader, looping over 2'],
+    ['denied-describe-nodegroup', 3600, 'running, 0, leader, looping over 2'],
+    ['oom', 160, 'running, 1, leader, looping over 2'],
     ['crashes-late', 130, 'running, 0, leader, looping over 2'],
     ['crashes-late', 142, 'running, 1, leader, initializing'],
     ['crashes-late', 160, 'running, 1, leader, looping over 2'],
@@ -56,6 +64,56 @@ describe('the simulated autoscaler', () => {
     await cluster.setImage('v1.34.5');
     advanceClock(seconds * 1000);
     expect(await describeAutoscaler(cluster)).toBe(expected);
+  });
+
+  /** A cluster whose running autoscaler has had `behaviour` for `seconds`. */
+  async function addAffectedCluster(sandbox, behaviour, seconds) {
+    const cluster = sandbox.addCluster({
+      version: '1.34',
+      autoscaler: { image: 'v1.34.5', flags: ['--a=1', '--b=2'] },
+    });
+    await cluster.getDeployment();
+    cluster.behaviours['v1.34.5'] = behaviour;
+    advanceClock(seconds * 1000);
+    const [{ metadata, status }] = await cluster.listPods();
+    const readLines = async (query) => (await cluster.readLog(metadata, query)).split('\n').slice(0, -1);
+    return { cluster, readLines, lastExit: status.containerStatuses[0].lastState.terminated };
+  }
+
+  test.for([
+    [880, 'running, 0, leader, stale'],
+    [1100, 'CrashLoopBackOff, 5, no lease, initializing'],
+  ])('after %i s of an AWS outage: %s, and it recovers', async ([seconds, expected], { sandbox }) => {
+    const { cluster } = await addAffectedCluster(sandbox, 'aws-outage', seconds);
+    expect(await describeAutoscaler(cluster)).toBe(expected);
+    delete cluster.behaviours['v1.34.5'];
+    advanceClock(320_000);
+    expect(await describeAutoscaler(cluster)).toMatch(/^running, \d+, leader, looping over 2$/);
+  });
+
+  test.for([
+    ['oom', 1, 137, 'OOMKilled', /Starting main loop$/],
+    ['panics', 20, 2, 'Error', /^panic: runtime error/],
+    ['unknown-flag', 20, 2, 'Error', /^unknown flag: --b$/],
+    ['loses-lease', 20, 255, 'Error', /^F.* lost master$/],
+    ['loses-credentials', 1000, 255, 'Error', /^F.* Failed to create AWS Manager: WebIdentityErr/],
+  ])(
+    'with the behaviour %s has exited after %i s with %i',
+    async ([behaviour, seconds, exitCode, reason, line], { sandbox }) => {
+      const { readLines, lastExit } = await addAffectedCluster(sandbox, behaviour, seconds);
+      expect(lastExit).toMatchObject({ exitCode, reason });
+      expect(await readLines('previous=true&tailLines=6')).toContainEqual(expect.stringMatching(line));
+    },
+  );
+
+  test('logs each loop with its time and the errors of its behaviour at that time', async ({ sandbox }) => {
+    const { readLines } = await addAffectedCluster(sandbox, 'loop-ends-early', 30);
+    const lines = await readLines('sinceSeconds=60');
+    expect(lines.map((line) => line[0]).join('')).toBe('IIIIEIEIE');
+    expect(await readLines('tailLines=3')).toEqual(lines.slice(-3));
+    const [, month, day, time] = /^E(\d\d)(\d\d) ([\d:.]{15}) {7}1 /.exec(lines.at(-1));
+    const loggedAt = Date.parse(`${new Date(Date.now()).getUTCFullYear()}-${month}-${day}T${time}Z`);
+    expect(Date.now() - loggedAt).toSatisfy((ageMs) => ageMs >= 0 && ageMs < 20_000);
   });
 
   test('starts its container only when the image can be pulled', async ({ sandbox }) => {

@@ -1,17 +1,19 @@
 // Simulates the kubelet and Cluster Autoscaler's leader. It uses only the API, so it also runs on a real API server.
 import { isDeepStrictEqual } from 'node:util';
 import { type AdminClient, applyObjects, type Json, MERGE_PATCH, formatObjectPath } from './admin.ts';
-import { type Behaviour, LEASE_LOST_EXIT } from './behaviours.ts';
+import { type Behaviour, type Exit, LEASE_LOST_EXIT } from './behaviours.ts';
 import {
-  buildContainerLog,
   buildPodStatus,
   canStart,
   type Container,
   isRunning,
+  rejectFlags,
   restartIfDue,
   terminateRun,
 } from './kubelet.ts';
 import { advanceLeader, getLeaderStatus } from './leader.ts';
+import { formatUnknownFlagLines } from './log-lines.ts';
+import { buildContainerLog, type LogQuery } from './log.ts';
 import {
   formatTimestamp,
   formatGoTime,
@@ -66,10 +68,21 @@ export const findAutoscalerContainer = (pod: Json): Json | undefined =>
     JSON.stringify([container.command, container.args]).includes('--cloud-provider'),
   );
 
-function findFlagValue(pod: Json, name: string): string | undefined {
+function getCommandLine(pod: Json): string {
   const { command, args } = findAutoscalerContainer(pod) ?? {};
-  return new RegExp(`--${name}[= ]([\\w-]+)`).exec([command, args].flat().join(' '))?.[1];
+  return [command, args].flat().join(' ');
 }
+
+const findFlagValue = (pod: Json, name: string): string | undefined =>
+  new RegExp(`--${name}[= ]([\\w-]+)`).exec(getCommandLine(pod))?.[1];
+
+function buildUnknownFlagExit(pod: Json): Exit {
+  const flags = getCommandLine(pod).match(/(?<= )--[\w-]+/g);
+  const flag = flags?.findLast((name) => name !== '--cloud-provider') ?? '--cloud-provider';
+  return { exitCode: 2, logLines: formatUnknownFlagLines(flag) };
+}
+
+const canLead = ({ behaviour }: Container): boolean => behaviour !== 'never-leads' && behaviour !== 'unknown-flag';
 
 function buildLeaderObjects(pod: Json) {
   const namespace = findFlagValue(pod, 'namespace') ?? 'kube-system';
@@ -93,7 +106,7 @@ export interface AutoscalerSimulation {
   /** Advances the simulation to the time `now`. */
   (now: number): Promise<void>;
   /** Undefined if the pod's container has had no such run. */
-  getLog: (podUid: string, isPrevious: boolean) => string | undefined;
+  getLog: (podUid: string, query: LogQuery) => string | undefined;
 }
 
 export function simulateAutoscaler(
@@ -139,7 +152,7 @@ export function simulateAutoscaler(
       }
       [leader, leaseExpiresAt] = [undefined, now + timings.handoverMs];
     }
-    const pod = pods.values().find((candidate) => isRunning(candidate) && candidate.behaviour !== 'never-leads');
+    const pod = pods.values().find((candidate) => isRunning(candidate) && canLead(candidate));
     if (!pod?.run) return;
 
     // A standby takes over from a leader whose back-off outlasts the lease.
@@ -209,9 +222,11 @@ export function simulateAutoscaler(
   async function advance(now: number): Promise<void> {
     await readPods(now);
     await electLeader(now);
-    if (leader) advanceLeader(leader.pod, leader.acquiredAt, { from: previousPassAt, to: now, loopMs: timings.loopMs });
+    const interval = { from: previousPassAt, to: now, loopMs: timings.loopMs };
     previousPassAt = now;
     for (const pod of pods.values()) {
+      if (pod.behaviour === 'unknown-flag') rejectFlags(pod, buildUnknownFlagExit(pod.object), interval);
+      else if (pod === leader?.pod) advanceLeader(pod, leader.acquiredAt, interval);
       restartIfDue(pod, now);
       await writePodStatus(pod);
     }
@@ -220,9 +235,9 @@ export function simulateAutoscaler(
     await writeStatus(leader);
   }
 
-  function getLog(podUid: string, isPrevious: boolean): string | undefined {
+  function getLog(podUid: string, query: LogQuery): string | undefined {
     const pod = pods.get(podUid);
-    return pod && buildContainerLog(pod, isPrevious);
+    return pod && buildContainerLog(pod, query, timings.loopMs);
   }
 
   return Object.assign(advance, { getLog });

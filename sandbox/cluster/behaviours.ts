@@ -1,3 +1,17 @@
+import {
+  AWS_ERRORS,
+  DENIED_LIST_LINE,
+  DENIED_NODE_GROUP_LINES,
+  formatPanicLines,
+  formatRefreshErrorLines,
+  formatStartErrorLines,
+  GROUP_SIZE_ERROR_LINE,
+  LEASE_LOST_LINE,
+  LEASE_TIMEOUT_LINE,
+  NO_TEMPLATE_LINES,
+  SIGTERM_LINES,
+} from './log-lines.ts';
+
 /** The simulated runtime behaviour of an image. */
 export type Behaviour =
   | 'works'
@@ -19,8 +33,26 @@ export type Behaviour =
   | 'loses-most-node-groups'
   | 'reports-unhealthy-cluster'
   | 'restarts-once'
-  /** Exits after it has acquired the lease, before its first loop. */
+  /** Exits on an AWS denial after it has acquired the lease, before its first loop. */
   | 'crashes'
+  /** Panics after it has acquired the lease, before its first loop. */
+  | 'panics'
+  /** Rejects its last flag other than --cloud-provider, and exits before it can acquire the lease. */
+  | 'unknown-flag'
+  /** AWS answers 503. A running container fails each loop and its status freezes. A starting one exits. */
+  | 'aws-outage'
+  /** As 'aws-outage', with a WebIdentityErr. */
+  | 'loses-credentials'
+  /** Fails every scale-up, while its status is Healthy and advances. */
+  | 'no-node-template'
+  /** Ends each loop with an error, while its status is Healthy and advances. */
+  | 'loop-ends-early'
+  /** Is OOMKilled after 12 loops of each container run. */
+  | 'oom'
+  /** Cannot renew the lease, and exits before its first loop. */
+  | 'loses-lease'
+  /** Works, and logs a harmless denial every 36 loops. */
+  | 'denied-describe-nodegroup'
   /** Panics after 12 loops of each container run. */
   | 'crashes-late'
   | 'cannot-start'
@@ -29,39 +61,48 @@ export type Behaviour =
 
 export interface Exit {
   exitCode: number;
+  /** By default, 'Error'. */
+  reason?: string;
   logLines: string[];
 }
 
 /** How a behaviour differs from 'works' while its container holds the lease. Times are in scan intervals. */
-interface LeaderProfile {
+export interface LeaderProfile {
   firstLoopAfter?: number;
   /** The time of the last loop. 0 also stops a container that was looping when its behaviour changed. */
   lastLoopAfter?: number;
+  /** Logged in each loop, and in each scan interval in which a loop is overdue. */
   logLines?: string[];
+  /** Limits `logLines` to one loop in this many. */
+  logPeriod?: number;
+  /** Its loops end before they write the status. */
+  freezesStatus?: boolean;
+  /** `after` counts from the last status write if `freezesStatus` is set, and otherwise from the start of leadership. */
   exit?: Exit & { after: number };
+  /** Replaces this profile for a container run that has completed a loop. */
+  afterFirstLoop?: LeaderProfile;
 }
 
-const DENIED_LIST_LINE =
-  'E0104 10:00:01.000000 1 reflector.go:205] "Failed to watch" err="failed to list *v1.ResourceSlice: ' +
-  'resourceslices.resource.k8s.io is forbidden: User \\"system:serviceaccount:kube-system:cluster-autoscaler\\" ' +
-  'cannot list resource \\"resourceslices\\" in API group \\"resource.k8s.io\\" at the cluster scope"';
-
-const FATAL_LINE = 'F0104 10:00:01.000000 1 aws_cloud_provider.go:460] Failed to create AWS Manager: AccessDenied';
-
-const PANIC_LINES = [
-  'panic: runtime error: invalid memory address or nil pointer dereference',
-  '[signal SIGSEGV: segmentation violation code=0x1 addr=0x18 pc=0x2f1c4a7]',
-  '',
-  'goroutine 212 [running]:',
-  'k8s.io/autoscaler/cluster-autoscaler/core.(*StaticAutoscaler).RunOnce(0xc000a1e000)',
-  '\t/src/cluster-autoscaler/core/static_autoscaler.go:512 +0x1a7',
-];
+export const isLoopInterval = (
+  { firstLoopAfter = 1, lastLoopAfter = Infinity }: LeaderProfile,
+  index: number,
+): boolean => index >= firstLoopAfter && index <= lastLoopAfter;
 
 /** The exit of a leader that could not renew its lease, as when the control plane is replaced. */
-export const LEASE_LOST_EXIT: Exit = {
-  exitCode: 255,
-  logLines: ['F0104 10:00:01.000000 1 main.go:400] lost master'],
-};
+export const LEASE_LOST_EXIT: Exit = { exitCode: 255, logLines: [LEASE_LOST_LINE] };
+
+/** The liveness probe fails after `--max-failing-time`, 15 minutes, and the process handles the kubelet's SIGTERM. */
+const LIVENESS_EXIT = { after: 90, exitCode: 0, reason: 'Completed', logLines: SIGTERM_LINES };
+
+const buildCrashProfile = (exitCode: number, logLines: string[]): LeaderProfile => ({
+  lastLoopAfter: 0,
+  exit: { after: 0.3, exitCode, logLines },
+});
+
+const buildAwsFailureProfile = (awsError: string): LeaderProfile => ({
+  ...buildCrashProfile(255, formatStartErrorLines(awsError)),
+  afterFirstLoop: { logLines: formatRefreshErrorLines(awsError), freezesStatus: true, exit: LIVENESS_EXIT },
+});
 
 export const LEADER_PROFILES: Partial<Record<Behaviour, LeaderProfile>> = {
   'starts-slowly': { firstLoopAfter: 36 },
@@ -71,6 +112,14 @@ export const LEADER_PROFILES: Partial<Record<Behaviour, LeaderProfile>> = {
   'hangs-late': { lastLoopAfter: 12 },
   'loops-once': { lastLoopAfter: 1 },
   'restarts-once': { exit: { after: 0.3, exitCode: 1, logLines: [] } },
-  crashes: { lastLoopAfter: 0, exit: { after: 0.3, exitCode: 255, logLines: [FATAL_LINE] } },
-  'crashes-late': { exit: { after: 12.3, exitCode: 2, logLines: PANIC_LINES } },
+  crashes: buildCrashProfile(255, formatStartErrorLines(AWS_ERRORS.roleDenied)),
+  panics: buildCrashProfile(2, formatPanicLines('Start')),
+  'crashes-late': { exit: { after: 12.3, exitCode: 2, logLines: formatPanicLines('RunOnce') } },
+  'aws-outage': buildAwsFailureProfile(AWS_ERRORS.unavailable),
+  'loses-credentials': buildAwsFailureProfile(AWS_ERRORS.providerDeleted),
+  'no-node-template': { logLines: NO_TEMPLATE_LINES },
+  'loop-ends-early': { logLines: [GROUP_SIZE_ERROR_LINE] },
+  oom: { exit: { after: 12.3, exitCode: 137, reason: 'OOMKilled', logLines: [] } },
+  'loses-lease': buildCrashProfile(255, [LEASE_TIMEOUT_LINE, LEASE_LOST_LINE]),
+  'denied-describe-nodegroup': { logLines: DENIED_NODE_GROUP_LINES, logPeriod: 36 },
 };

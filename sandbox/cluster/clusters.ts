@@ -100,7 +100,7 @@ export async function startClusters(
     const mutateImage = (image: string): string => cluster.mutateImage?.(image) ?? image;
     const fakeCluster = createFakeCluster({ ...parts, getVersion: eks.getVersion, timings, mutateImage });
     clusters.push({ eks, fakeCluster });
-    return Object.assign(cluster, createClusterHandle(fakeCluster.admin, install));
+    return Object.assign(cluster, createClusterHandle(fakeCluster.admin, install), { readLog: fakeCluster.readLog });
   }
 
   return { ...server, addCluster };

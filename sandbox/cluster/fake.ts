@@ -5,6 +5,7 @@ import { type ApiRequest, handleApiRequest } from './api-server.ts';
 import { type AutoscalerOptions, simulateAutoscaler, type Timings } from './autoscaler.ts';
 import type { Behaviour } from './behaviours.ts';
 import { reconcileDeployments } from './deployment-controller.ts';
+import type { LogQuery } from './log.ts';
 import { createStore } from './store.ts';
 
 interface FakeClusterOptions extends AutoscalerOptions {
@@ -16,6 +17,15 @@ interface FakeClusterOptions extends AutoscalerOptions {
 }
 
 const ADMIN: User = { user: 'admin', groups: ['system:masters'] };
+
+function parseLogQuery(parameters: URLSearchParams): LogQuery {
+  const getNumber = (name: string): number => Number(parameters.get(name) ?? Infinity);
+  return {
+    isPrevious: parameters.get('previous') === 'true',
+    since: Date.now() - getNumber('sinceSeconds') * 1000,
+    tailLines: getNumber('tailLines'),
+  };
+}
 
 /** An in-memory cluster. Its controllers run only during a request, so an idle cluster uses no CPU. */
 export function createFakeCluster({
@@ -69,19 +79,23 @@ export function createFakeCluster({
     return response;
   }
 
+  async function handleRequest(request: ApiRequest): Promise<Response> {
+    if (request.url.pathname === '/version')
+      return { status: 200, body: { gitVersion: `v${getVersion()}.2-eks-3025e55` } };
+    const response = await enqueueRequest(request);
+    if (!request.url.pathname.endsWith('/log') || response.status !== 200) return response;
+    const { uid, name } = response.body.metadata;
+    const log = runAutoscaler.getLog(uid, parseLogQuery(request.url.searchParams));
+    return log === undefined
+      ? { status: 400, body: { kind: 'Status', code: 400, message: `no such container run in pod "${name}"` } }
+      : { status: 200, body: log };
+  }
+
   return {
     admin: ((...args) => enqueueRequest(buildAdminRequest(...args))) satisfies AdminClient,
-
-    async handleRequest(request: ApiRequest): Promise<Response> {
-      if (request.url.pathname === '/version')
-        return { status: 200, body: { gitVersion: `v${getVersion()}.2-eks-3025e55` } };
-      const response = await enqueueRequest(request);
-      if (!request.url.pathname.endsWith('/log') || response.status !== 200) return response;
-      const { uid, name } = response.body.metadata;
-      const log = runAutoscaler.getLog(uid, request.url.searchParams.get('previous') === 'true');
-      return log === undefined
-        ? { status: 400, body: { kind: 'Status', code: 400, message: `no such container run in pod "${name}"` } }
-        : { status: 200, body: log };
-    },
+    handleRequest,
+    /** `query` has the parameters of the log endpoint. */
+    readLog: async ({ namespace, name }: Json, query = ''): Promise<unknown> =>
+      (await handleRequest(buildAdminRequest('GET', `/api/v1/namespaces/${namespace}/pods/${name}/log?${query}`))).body,
   };
 }

@@ -1,6 +1,6 @@
-// The autoscaler's container as a kubelet runs it: its runs, its restart back-off, its status and its log.
+// The autoscaler's container as a kubelet runs it: its runs, its restart back-off and its status.
 import type { Json } from './admin.ts';
-import { type Behaviour, type Exit, LEADER_PROFILES } from './behaviours.ts';
+import type { Behaviour, Exit, LeaderProfile } from './behaviours.ts';
 
 export type { Behaviour };
 
@@ -12,6 +12,9 @@ export interface ContainerRun {
   /** The time of its last completed loop. */
   probedAt?: number;
   health?: { isClusterUnhealthy: boolean; changedAt: number };
+  /** The profiles that it has had as the leader, each for a range of scan intervals since `leadingSince`. */
+  spans?: { profile: LeaderProfile; firstIndex: number; lastIndex: number }[];
+  hasRejectedFlags?: boolean;
   exit?: Exit & { finishedAt: number; restartAt: number };
 }
 
@@ -23,6 +26,13 @@ export interface Container {
   restartCount: number;
   /** The delay before the next restart, in scan intervals. */
   backOff: number;
+}
+
+export interface Interval {
+  /** The previous pass. A changed behaviour applies from then. */
+  from: number;
+  to: number;
+  loopMs: number;
 }
 
 // The kubelet's 10 seconds, 5 minutes and 10 minutes, in scan intervals.
@@ -42,6 +52,17 @@ export function terminateRun(container: Container, exit: Exit, finishedAt: numbe
   container.backOff = Math.min(BACK_OFF.max, container.backOff * 2 || BACK_OFF.initial);
 }
 
+/** Advances a container that exits with `exit` just after each start, from `from` to `to`. */
+export function rejectFlags(container: Container, exit: Exit, { from, to, loopMs }: Interval): void {
+  do {
+    const { run } = container;
+    if (!run || run.exit) continue;
+    run.hasRejectedFlags = run.leadingSince === undefined;
+    const exitAt = Math.max(from, run.startedAt + loopMs / 10);
+    if (exitAt <= to) terminateRun(container, exit, exitAt, loopMs);
+  } while (restartIfDue(container, to));
+}
+
 /** Starts the next run if the back-off has ended by `now`. Returns whether it did. */
 export function restartIfDue(container: Container, now: number): boolean {
   const { run } = container;
@@ -52,7 +73,7 @@ export function restartIfDue(container: Container, now: number): boolean {
   return true;
 }
 
-const getLastTerminatedRun = ({ run, previousRun }: Container): ContainerRun | undefined =>
+export const getLastTerminatedRun = ({ run, previousRun }: Container): ContainerRun | undefined =>
   run?.exit ? run : previousRun;
 
 function buildContainerState(container: Container, image: string, formatTime: (time: number) => string): Json {
@@ -82,7 +103,7 @@ export function buildPodStatus(
     startedAt: formatTime(lastRun.startedAt),
     finishedAt: formatTime(lastRun.exit.finishedAt),
     exitCode: lastRun.exit.exitCode,
-    reason: 'Error',
+    reason: lastRun.exit.reason ?? 'Error',
   };
   const sidecarState = { running: { startedAt: pod.metadata.creationTimestamp } };
   return {
@@ -102,17 +123,4 @@ export function buildPodStatus(
         : { ready: true, restartCount: 0, state: sidecarState, lastState: {} }),
     })),
   };
-}
-
-const INFO_LOG_LINES = Array.from(
-  { length: 30 },
-  (_, index) => `I0104 10:00:00.000000 1 flags.go:57] FLAG: --option-${index}`,
-);
-
-/** Undefined if the container has had no such run. A standby logs no error, because it calls nothing but the lease. */
-export function buildContainerLog(container: Container, isPrevious: boolean): string | undefined {
-  const run = isPrevious ? getLastTerminatedRun(container) : container.run;
-  if (!run) return undefined;
-  const leaderLines = run.leadingSince === undefined ? [] : (LEADER_PROFILES[container.behaviour]?.logLines ?? []);
-  return [...INFO_LOG_LINES, ...leaderLines, ...(run.exit?.logLines ?? [])].join('\n');
 }
