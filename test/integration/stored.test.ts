@@ -4,29 +4,16 @@ import { describe, expect } from 'vitest';
 import { memberAccount } from '../../infra/member-account.ts';
 import { advanceClock } from '../../sandbox/clock.ts';
 import { addClusters, listPatchedClusters, OUTDATED_CLUSTER, readFleetStatus } from '../support/fleet.ts';
+import { getStoredState } from '../support/rollouts.ts';
 import { getStatusLabels, listPatchedImages, listWriteCalls, runDryRun, test, UPSTREAM } from '../support/sandbox.ts';
+import { parseRecord, putItems, replayPatch, shiftTimestamps } from '../support/stored.ts';
 import { packageTemplate } from '../support/template.ts';
 
 const FIXTURES = 'test/fixtures/stored-v1';
-const STATE_ANNOTATION = 'eks-autoscaler-sync/state';
 const [PREVIOUS_IMAGE, NEW_IMAGE] = [`${UPSTREAM}:v1.33.4`, `${UPSTREAM}:v1.34.5`];
 
 const readFixture = (name) => JSON.parse(readFileSync(`${FIXTURES}/${name}.json`, 'utf8'));
 const rollouts = readFixture('rollouts');
-const parseRecord = (item) => JSON.parse(item.record.S);
-
-/** Shifts every ISO timestamp, epoch millisecond value and `expiresAt` attribute in `fixture` by `offsetMs`. */
-const shiftTimestamps = (fixture, offsetMs) =>
-  JSON.parse(
-    JSON.stringify(fixture)
-      .replace(/(?<=:)\d{13}\b/g, (epochMs) => String(Number(epochMs) + offsetMs))
-      .replace(/(?<="expiresAt":\{"N":")\d+/g, (seconds) => String(Number(seconds) + Math.round(offsetMs / 1000)))
-      .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => new Date(Date.parse(time) + offsetMs).toISOString()),
-  );
-
-async function putItems(sandbox, items) {
-  for (const Item of items) expect(await sandbox.aws.table.callAction('PutItem', { Item })).toEqual({});
-}
 
 /** Stores `items` as if the newest cluster record among them had just been written. */
 function restoreItems(sandbox, items) {
@@ -44,12 +31,9 @@ async function restoreRollout(sandbox, rollout) {
   // The upgrade ended before the rollout started.
   Object.assign(cluster.updates[0], { startsAt: Date.now() - 601_000, endsAt: Date.now() - 1000 });
 
-  for (const { at, image, annotation } of patches) {
-    advanceClock(at - Date.now());
-    await cluster.patch({
-      metadata: { annotations: { [STATE_ANNOTATION]: annotation } },
-      ...(image && { spec: { template: { spec: { containers: [{ name: 'cluster-autoscaler', image }] } } } }),
-    });
+  for (const patch of patches) {
+    advanceClock(patch.at - Date.now());
+    await replayPatch(cluster, patch);
   }
   advanceClock(capturedAt - Date.now());
   await putItems(sandbox, items);
@@ -59,8 +43,6 @@ async function restoreRollout(sandbox, rollout) {
   return cluster;
 }
 
-const readState = async (cluster) => JSON.parse((await cluster.getDeployment()).metadata.annotations[STATE_ANNOTATION]);
-
 describe('a rollout started by 0.1.0', () => {
   test.for(['patched', 'first-loop-seen'])('is verified when resumed at "%s"', async (name, { sandbox }) => {
     const cluster = await restoreRollout(sandbox, rollouts[name]);
@@ -68,7 +50,7 @@ describe('a rollout started by 0.1.0', () => {
     expect(sandbox.aws.outcomes).toMatchObject([
       { status: 'updated', image: NEW_IMAGE, previousImage: PREVIOUS_IMAGE },
     ]);
-    expect(await readState(cluster)).toMatchObject({ phase: 'verified', failed: [] });
+    expect(await getStoredState(cluster)).toMatchObject({ phase: 'verified', failed: [] });
     expect(listPatchedImages(sandbox)).toEqual([]);
 
     // The canary lock that 0.1.0 acquired is released.
@@ -90,7 +72,7 @@ describe('a rollout started by 0.1.0', () => {
       expect(sandbox.aws.outcomes).toMatchObject([
         { status: 'rolled-back', reason, image: PREVIOUS_IMAGE, desiredImage: NEW_IMAGE },
       ]);
-      expect(await readState(cluster)).toMatchObject({
+      expect(await getStoredState(cluster)).toMatchObject({
         phase: 'rolled-back',
         recovered: true,
         failed: [{ image: NEW_IMAGE, reason, hold: 'quarantine' }],
@@ -134,7 +116,7 @@ describe('a result stored by 0.1.0', () => {
       'rolled-back/crash-loop',
     ]);
 
-    for (const name of ['prod', 'third']) sandbox.addCluster({ ...OUTDATED_CLUSTER, name });
+    for (const name of ['prod', 'second', 'third']) sandbox.addCluster({ ...OUTDATED_CLUSTER, name });
     expect(await sandbox.runSweep()).toMatchObject([
       {
         cluster: expect.stringMatching(/third$/),
