@@ -14,6 +14,7 @@ const recordSchema = z.object({
   recent: z.array(z.string()).optional(),
   failures: z.array(z.object({ cluster: z.string(), message: z.string(), hadStatus: z.boolean() })),
   quarantinedAt: z.number().optional(),
+  wasProved: z.boolean().optional(),
   admitted: z.array(z.string()),
   /** The first slot. */
   turn: slotSchema.optional(),
@@ -50,6 +51,7 @@ export function decodeCanaryState(json: string): CanaryState {
     partiallyVerifiedClusters: record.partialProofs,
     results: decodeResults(record),
     quarantinedAt: record.recent ? record.quarantinedAt : inferQuarantine(record),
+    wasSlowStartComplete: record.wasProved,
     admittedClusters: record.admitted,
     slots: slots.map(({ cluster, until }) => ({ clusterArn: cluster, expiresAt: until })),
     idleSince: record.freeSince,
@@ -74,6 +76,7 @@ export function encodeCanaryState(state: CanaryState): string {
       hadStatus,
     })),
     quarantinedAt: state.quarantinedAt,
+    wasProved: state.wasSlowStartComplete,
     admitted: state.admittedClusters,
     turn,
     otherSlots,

@@ -4,6 +4,7 @@ import type { ClusterRecord } from '../domain/notifications/cluster-record.ts';
 import { PROPOSAL_RESULT_KINDS } from '../domain/plan/proposal.ts';
 import { type ActiveRollout, WAIT_CAUSES } from '../domain/plan/request.ts';
 import { TRIGGERS } from '../domain/releases/image-policy.ts';
+import type { RolloutState } from '../domain/rollout/state.ts';
 import { findingSchema, outcomeSchema } from './outcome.ts';
 import { decodeRolloutState, encodeRolloutState } from './rollout-state.ts';
 
@@ -38,8 +39,13 @@ const recordSchema = z.object({
   deferredForcedTag: z.string().optional(),
   windowOpensAt: z.number().optional(),
   baseline: z.object({ image: z.string(), wasHealthy: z.boolean(), nodeGroupCount: z.number() }).optional(),
-  // In the format of the state annotation.
+  // Both are in the format of the state annotation.
   passiveRollout: z.string().optional(),
+  pausedRollout: z.string().optional(),
+  logReadAt: z.number().optional(),
+  lastFailure: z.object({ reason: z.string(), image: z.string() }).optional(),
+  lastPatchedImage: z.string().optional(),
+  canaryWaitSince: z.number().optional(),
   proposalRecord: proposalRecordSchema.optional().catch(undefined),
   sharedStateAt: z.number().optional(),
   audit: z.object({ at: z.number(), findings: z.array(findingSchema) }).optional(),
@@ -47,7 +53,7 @@ const recordSchema = z.object({
     .pick({ status: true, reason: true, image: true, desiredImage: true, kubernetesVersion: true })
     .extend({ completedAt: z.number().optional() })
     .optional(),
-  unsent: z.array(z.object({ channel: z.string(), outcome: outcomeSchema })),
+  unsent: z.array(z.object({ channel: z.string(), outcome: outcomeSchema, isRecovery: z.boolean().optional() })),
 });
 type WireRecord = z.output<typeof recordSchema>;
 
@@ -61,12 +67,17 @@ function inferActiveRollout({
     : undefined;
 }
 
+function decodeRollout(text?: string): RolloutState | undefined {
+  const decoded = text === undefined ? undefined : decodeRolloutState(text);
+  return decoded?.kind === 'decoded' ? decoded.rollout : undefined;
+}
+
 /** Throws if `json` is not such a record. */
 export function decodeClusterRecord(json: string): ClusterRecord {
   const record = recordSchema.parse(JSON.parse(json));
   const { outcome, checkedAt, staleAt, audit, searchedAt, waitingFor, failingSince, progressingSince } = record;
   const { sweptAt, deferredTrigger, deferredForcedTag, windowOpensAt, baseline, proposalRecord } = record;
-  const passive = record.passiveRollout === undefined ? undefined : decodeRolloutState(record.passiveRollout);
+  const { logReadAt, lastFailure, lastPatchedImage, canaryWaitSince } = record;
   return {
     outcome,
     changedAt: record.since,
@@ -85,7 +96,12 @@ export function decodeClusterRecord(json: string): ClusterRecord {
       deferredForcedTag,
       windowOpensAt,
       baseline,
-      passiveRollout: passive?.kind === 'decoded' ? passive.rollout : undefined,
+      passiveRollout: decodeRollout(record.passiveRollout),
+      pausedRollout: decodeRollout(record.pausedRollout),
+      logReadAt,
+      lastFailure,
+      lastPatchedImage,
+      canaryWaitSince,
       proposalRecord,
     },
     canaryReportedAt: record.sharedStateAt,
@@ -97,7 +113,7 @@ export function decodeClusterRecord(json: string): ClusterRecord {
 
 export function encodeClusterRecord(record: ClusterRecord): string {
   const { outcome, checkedAt, staleAt, audit } = record;
-  const { deploymentRef, lastUnreachableAt, passiveRollout, ...history } = record.history;
+  const { deploymentRef, lastUnreachableAt, passiveRollout, pausedRollout, ...history } = record.history;
   const wireRecord: WireRecord = {
     version: 1,
     outcome,
@@ -106,6 +122,7 @@ export function encodeClusterRecord(record: ClusterRecord): string {
     staleAt,
     ...history,
     passiveRollout: passiveRollout && encodeRolloutState(passiveRollout),
+    pausedRollout: pausedRollout && encodeRolloutState(pausedRollout),
     location: deploymentRef,
     lostSightAt: lastUnreachableAt,
     sharedStateAt: record.canaryReportedAt,

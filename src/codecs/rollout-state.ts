@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import type { HealthFailureReason } from '../domain/model/reasons.ts';
 import { PRODUCT } from '../domain/model/settings.ts';
+import { removeFailures } from '../domain/rollout/evidence.ts';
 import { type Analysis, type RolloutState, STATE_ANNOTATION } from '../domain/rollout/state.ts';
 import { InputError } from '../util/errors.ts';
 import { formatTimestamp } from '../util/time.ts';
@@ -23,8 +24,31 @@ const watchSchema = z.object({
   firstSign: z
     .object({ seenAt: timestampSchema, probedAt: timestampSchema.optional(), runId: z.string().optional() })
     .optional(),
+  hasShownFailure: z.boolean().optional(),
 });
 type Watch = z.output<typeof watchSchema>;
+
+// These go into printed fixes.
+const nameSchema = z.string().regex(/^[\w:/.-]{0,121}$/);
+const accessSchema = z.object({
+  verb: nameSchema,
+  group: nameSchema,
+  resource: nameSchema,
+  namespace: nameSchema.optional(),
+});
+const diagnosisSchema = z.object({
+  failedCall: z.enum(['aws', 'api-server-outage', 'api-server-denial']).optional(),
+  unknownFlag: nameSchema.optional(),
+  deniedAccess: z.array(accessSchema).optional(),
+  deniedAction: nameSchema.optional(),
+});
+
+const retrySchema = z.object({
+  failedAttemptCount: z.number(),
+  changeRetryCount: z.number(),
+  followsCountedFailure: z.boolean(),
+  isForced: z.boolean(),
+});
 
 const stateSchema = z.object({
   updatedAt: timestampSchema,
@@ -41,10 +65,20 @@ const stateSchema = z.object({
   isOverride: z.boolean(),
   imageKey: z.string(),
   flags: z.string(),
+  containerHash: z.string().optional(),
+  retry: retrySchema.optional(),
+  lacksLog: z.boolean().optional(),
+  isAdopted: z.boolean().optional(),
   expectsStatus: z.boolean(),
-  before: z.object({ working: z.boolean(), restorable: z.boolean(), ours: z.boolean(), nodeGroups: z.number() }),
+  before: z.object({
+    working: z.boolean(),
+    restorable: z.boolean(),
+    ours: z.boolean(),
+    nodeGroups: z.number(),
+    loopFailing: z.boolean().optional(),
+  }),
   watch: watchSchema.optional(),
-  unhealthy: z.object(failureShape).optional(),
+  unhealthy: z.object({ ...failureShape, isExternal: z.boolean().optional() }).optional(),
   recovered: z.boolean().optional(),
   conclusion: z.string().optional(),
   failed: z.array(
@@ -53,6 +87,13 @@ const stateSchema = z.object({
       image: imageSchema,
       wasOverride: z.boolean(),
       hold: z.enum(['quarantine', 'day', 'none']),
+      retryAt: timestampSchema.optional(),
+      attemptCount: z.number().optional(),
+      changeRetryCount: z.number().optional(),
+      containerHash: z.string().optional(),
+      survivedMs: z.number().optional(),
+      diagnosis: diagnosisSchema.optional(),
+      isDenialConfirmed: z.boolean().optional(),
     }),
   ),
 });
@@ -92,7 +133,8 @@ const encodeFailure = <Failure extends { failedAt: number }>({
   ...rest
 }: Failure): Omit<Failure, 'failedAt'> & { at: number } => ({ ...rest, at: failedAt });
 
-const decodeAnalysis = ({ deadline, restarts, resumptions, firstSign }: Watch): Analysis => ({
+const decodeAnalysis = ({ deadline, restarts, resumptions, firstSign, ...common }: Watch): Analysis => ({
+  ...common,
   earliestDeadlineAt: deadline,
   baselineRestartCount: restarts,
   extensionCount: resumptions,
@@ -108,7 +150,9 @@ const encodeAnalysis = ({
   baselineRestartCount,
   extensionCount,
   firstHealthyProbe: probe,
+  ...common
 }: Analysis): Watch => ({
+  ...common,
   deadline: earliestDeadlineAt,
   restarts: baselineRestartCount,
   resumptions: extensionCount,
@@ -116,6 +160,9 @@ const encodeAnalysis = ({
 });
 
 function convertFromWire({ flags, before, watch, unhealthy, failed, ...common }: WireState): RolloutState {
+  const failures = failed.map(decodeFailure);
+  // Before `containerHash` existed, the verification lifted the failures of its tag, and not the bake.
+  const isLifted = common.phase === 'verified' && common.containerHash === undefined;
   return {
     ...common,
     // Before `completedAt` existed, the write of the conclusion was always the last.
@@ -127,10 +174,11 @@ function convertFromWire({ flags, before, watch, unhealthy, failed, ...common }:
       wasRestorable: before.restorable,
       wasManaged: before.ours,
       nodeGroupCount: before.nodeGroups,
+      wasLoopFailing: before.loopFailing,
     },
     analysis: watch && decodeAnalysis(watch),
     unhealthy: unhealthy && decodeFailure(unhealthy),
-    failures: failed.map(decodeFailure),
+    failures: isLifted ? removeFailures(failures, common.requestedImage ?? common.image) : failures,
   };
 }
 
@@ -150,6 +198,7 @@ export function encodeRolloutState({
       restorable: previous.wasRestorable,
       ours: previous.wasManaged,
       nodeGroups: previous.nodeGroupCount,
+      loopFailing: previous.wasLoopFailing,
     },
     watch: analysis && encodeAnalysis(analysis),
     unhealthy: unhealthy && encodeFailure(unhealthy),

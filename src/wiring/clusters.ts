@@ -43,6 +43,7 @@ export function createClusterPorts(
     const { credentials } = identity.getClientOptions(account);
     return getCachedAccess(account, async () => !((await catchExternalError(credentials)) instanceof ExternalError));
   }
+  const loadGitHosts = async () => (await import('./pull-requests.ts')).connectGitHosts(config, ports, git);
   const ports: Ports = {
     eks: createEks(connectEks(identity)),
     connectKubernetes: (cluster) => createKubernetes(connectCluster(cluster, identity)),
@@ -58,9 +59,8 @@ export function createClusterPorts(
       return readScalingGroups({ ...identity.getClientOptions(account), region }, names);
     },
     getSettings: (cluster) => getSettings(config, cluster),
-    ensurePullRequest: loadOnFirstCall(async () =>
-      (await import('./pull-requests.ts')).createPullRequestWriter(config, ports, git),
-    ),
+    ensurePullRequest: loadOnFirstCall(async () => (await loadGitHosts()).ensurePullRequest),
+    hasMergedRevert: loadOnFirstCall(async () => (await loadGitHosts()).hasMergedRevert),
     log,
     getNowMs: () => Date.now(),
   };

@@ -5,7 +5,7 @@ import { openGitHubRepository } from '../adapters/git/github.ts';
 import { openGitLabRepository } from '../adapters/git/gitlab.ts';
 import { createAsyncCache } from '../adapters/http/cache.ts';
 import { editCommit } from '../adapters/sources/commit.ts';
-import { ensurePullRequest } from '../app/pull-requests/ensure.ts';
+import { ensurePullRequest, hasMergedRevert } from '../app/pull-requests/ensure.ts';
 import type { GitRepository, PullRequestPorts } from '../app/pull-requests/ports.ts';
 import type { Ports } from '../app/reconcile/ports.ts';
 import { mayHaveSource } from '../config/fleet.ts';
@@ -49,11 +49,11 @@ function openRepository(config: Config, { getCredentials, timeoutMs }: GitOption
   return OPENERS[host.provider](host.url, project, { getToken, credentialsHint: hint, signal });
 }
 
-export function createPullRequestWriter(
+export function connectGitHosts(
   config: Config,
   ports: Pick<Ports, 'eks' | 'getCatalog' | 'getSettings' | 'log'>,
   git: GitOptions,
-): Ports['ensurePullRequest'] {
+): Pick<Ports, 'ensurePullRequest' | 'hasMergedRevert'> {
   const cacheListing = createAsyncCache<ClusterId[]>(() => LISTING_TTL_MS);
   const cacheDescription = createAsyncCache<ClusterInfo>(() => DESCRIPTION_TTL_MS);
   const pullRequestPorts: PullRequestPorts = {
@@ -67,5 +67,8 @@ export function createPullRequestWriter(
     openRepository: (source) => openRepository(config, git, source),
     editCommit,
   };
-  return (request) => ensurePullRequest(pullRequestPorts, request);
+  return {
+    ensurePullRequest: (request) => ensurePullRequest(pullRequestPorts, request),
+    hasMergedRevert: (source, tag) => hasMergedRevert(pullRequestPorts, source, tag),
+  };
 }

@@ -80,6 +80,19 @@ function putItem(client: DynamoDBClient, attributes: Item, json: string, expecte
   );
 }
 
+async function listSortKeys(client: DynamoDBClient, partitionKey: string): Promise<string[]> {
+  const query = {
+    TableName,
+    KeyConditionExpression: 'pk = :scope',
+    ExpressionAttributeValues: { ':scope': { S: partitionKey } },
+    ProjectionExpression: 'sk',
+  };
+  const items = await callAws('dynamodb:Query', () =>
+    collectPages(paginateQuery({ client }, query), (page) => page.Items),
+  );
+  return items.flatMap(({ sk }) => sk?.S ?? []);
+}
+
 export function createTable(options: TableOptions): RecordStore & CanaryStore {
   const client = createClient(options);
   return {
@@ -91,18 +104,9 @@ export function createTable(options: TableOptions): RecordStore & CanaryStore {
       return putItem(client, { ...buildClusterKey(cluster), expiresAt }, encodeClusterRecord(record), expectedRevision);
     },
 
-    async listRecordNames(scope) {
-      const query = {
-        TableName,
-        KeyConditionExpression: 'pk = :scope',
-        ExpressionAttributeValues: { ':scope': { S: formatPartitionKey(scope) } },
-        ProjectionExpression: 'sk',
-      };
-      const items = await callAws('dynamodb:Query', () =>
-        collectPages(paginateQuery({ client }, query), (page) => page.Items),
-      );
-      return items.flatMap(({ sk }) => sk?.S ?? []);
-    },
+    listRecordNames: (scope) => listSortKeys(client, formatPartitionKey(scope)),
+
+    listImageKeys: () => listSortKeys(client, IMAGE_PARTITION),
 
     async deleteRecord(cluster) {
       await callAws('dynamodb:DeleteItem', () =>

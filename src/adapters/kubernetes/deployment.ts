@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 import type { Autoscaler, ContainerEnvironment } from '../../domain/autoscaler/autoscaler.ts';
 import {
@@ -71,6 +72,7 @@ export function findAutoscalers(deployment: Deployment, defaultNamespace = 'defa
   const { metadata, spec, status } = deployment;
   const namespace = metadata.namespace ?? defaultNamespace;
   const [owner] = metadata.ownerReferences;
+  const serviceAccount = spec.template.spec.serviceAccountName || spec.template.spec.serviceAccount || 'default';
 
   return spec.template.spec.containers.flatMap((container) => {
     const flags = findAutoscalerFlags(container, namespace);
@@ -89,7 +91,8 @@ export function findAutoscalers(deployment: Deployment, defaultNamespace = 'defa
       container: container.name,
       image: container.image ?? '',
       flags,
-      serviceAccount: spec.template.spec.serviceAccountName || spec.template.spec.serviceAccount || 'default',
+      serviceAccount,
+      containerHash: hashContainer(container, serviceAccount),
       environment: getContainerEnvironment(container),
       selector: formatSelector(spec.selector),
       replicas: spec.replicas ?? 1,
@@ -101,6 +104,10 @@ export function findAutoscalers(deployment: Deployment, defaultNamespace = 'defa
     };
   });
 }
+
+/** The hash is stored in the rollout state, so its input must not change. */
+const hashContainer = ({ command, args, env, envFrom, resources }: Container, serviceAccount: string): string =>
+  hash('sha256', JSON.stringify([command, args, env, envFrom, resources, serviceAccount])).slice(0, 16);
 
 function findAutoscalerFlags({ image = '', command, args, env }: Container, namespace: string): Flag[] | undefined {
   const environment = new Map(

@@ -35,18 +35,25 @@ export const metadataSchema = z.object({
   managedFields: createListSchema(z.object({ manager: optionalStringSchema })),
 });
 
+const referenceSchema = z.object({ name: z.string(), key: optionalStringSchema }).optional().catch(undefined);
+
 export const containerSchema = z.object({
   name: z.string(),
   image: optionalStringSchema,
   command: createListSchema(scalarSchema),
   args: createListSchema(scalarSchema),
-  envFrom: createListSchema(z.object({})),
+  envFrom: createListSchema(z.object({ configMapRef: referenceSchema, secretRef: referenceSchema })),
+  resources: z.object({ limits: stringMapSchema, requests: stringMapSchema }).optional().catch(undefined),
   env: createListSchema(
     z.object({
       name: z.string(),
       value: createOptionalSchema(scalarSchema),
       valueFrom: createOptionalSchema(
-        z.object({ fieldRef: createOptionalSchema(z.object({ fieldPath: z.string() })) }),
+        z.object({
+          fieldRef: createOptionalSchema(z.object({ fieldPath: z.string() })),
+          configMapKeyRef: referenceSchema,
+          secretKeyRef: referenceSchema,
+        }),
       ),
     }),
   ),

@@ -62,6 +62,8 @@ const replicaSetPageSchema = createPageSchema(replicaSetSchema);
 const TEMPLATE_HASH_LABEL = 'pod-template-hash';
 // Enough to reach past the usage text or the stack trace that follows a fatal error.
 const LOG_TAIL_LINES = 500;
+// One loop over 28 groups logs about 650 lines.
+const RECENT_LOG_TAIL_LINES = 10_000;
 
 export async function readWorkload(api: ApiClient, autoscaler: Autoscaler): Promise<Workload> {
   const { namespace, selector: labelSelector } = autoscaler;
@@ -146,7 +148,8 @@ export async function readPodLog(
   { name }: Pod,
   { previousRun, sinceSeconds }: PodLogOptions,
 ): Promise<string> {
-  const query = { container, tailLines: LOG_TAIL_LINES, sinceSeconds, previous: previousRun ? 'true' : undefined };
+  const tailLines = sinceSeconds === undefined ? LOG_TAIL_LINES : RECENT_LOG_TAIL_LINES;
+  const query = { container, tailLines, sinceSeconds, previous: previousRun ? 'true' : undefined };
   const response = await api.sendApiRequest(`${formatPath('pods', { namespace, name })}/log`, { query, accept: '*/*' });
   // A pod that has no node has an empty log, with the status 204.
   if (response.status >= 300) throw api.createResponseError(response);

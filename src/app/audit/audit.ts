@@ -86,7 +86,7 @@ export async function auditCluster(input: AuditInput): Promise<Finding[]> {
         kubernetes.getLease(autoscaler),
         kubernetes.getWorkload(autoscaler),
       ]);
-      return { autoscaler, status, lease, pods, nowMs: getNowMs() + kubernetes.getClockOffsetMs() };
+      return { autoscaler, version, status, lease, pods, nowMs: getNowMs() + kubernetes.getClockOffsetMs() };
     }),
     readOrReport('Auto Scaling groups and their nodes', inventory.listScalingGroups),
     readOrReport('managed node groups', inventory.listManagedGroups),

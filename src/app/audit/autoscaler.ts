@@ -1,9 +1,10 @@
 import { type Autoscaler, formatKubectlCommand, formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
 import { formatDeploymentFix } from '../../domain/autoscaler/fixes/deployment-fix.ts';
-import { evaluateHealth, type HealthContext } from '../../domain/autoscaler/health.ts';
-import { appendLogExcerpt, extractAwsDenials } from '../../domain/autoscaler/pod-log.ts';
+import { createLoopFinding, evaluateHealth, type HealthContext } from '../../domain/autoscaler/health.ts';
+import { extractAwsDenials } from '../../domain/autoscaler/log-diagnosis.ts';
+import { appendLogExcerpt } from '../../domain/autoscaler/pod-log.ts';
 import { hasCrashed, isReady, OOM_EXPLANATION, type Pod } from '../../domain/autoscaler/pod.ts';
-import { findLeader, type HealthSignals } from '../../domain/autoscaler/signals.ts';
+import { findLeader, getLeaderLogSeconds, type HealthSignals } from '../../domain/autoscaler/signals.ts';
 import { formatArn, type ClusterInfo } from '../../domain/model/cluster.ts';
 import { parseImage } from '../../domain/model/image.ts';
 import { createNotCheckedFinding, type Finding } from '../../domain/model/outcome.ts';
@@ -56,13 +57,19 @@ export async function checkHealth(
   if (autoscaler.replicas === 0)
     return createFindings('It has no replicas.', formatDeploymentFix(autoscaler, { replicas: 1 }));
 
-  const initialHealth = evaluateHealth(signals, context);
-  const pod = initialHealth.kind === 'healthy' ? (findLeader(signals)?.pod ?? pods.find(isReady)) : initialHealth.pod;
-  const previousRun = initialHealth.kind === 'degraded' && hasCrashed(pod, initialHealth.failure);
-  const sinceSeconds = initialHealth.kind === 'healthy' ? RECENT_LOG_SECONDS : undefined;
-  const podLog = (pod && (await readLog(pod, { previousRun, sinceSeconds }))) ?? '';
-  const health = evaluateHealth({ ...signals, podLog }, { ...context, escalatesDeniedBackoffs: true });
-  if (health.kind === 'degraded') {
+  const leader = findLeader(signals)?.pod;
+  const leaderText =
+    leader && (await readLog(leader, { previousRun: false, sinceSeconds: getLeaderLogSeconds(autoscaler) }));
+  const leaderLog = leaderText === undefined ? undefined : { text: leaderText };
+  const initialHealth = evaluateHealth({ ...signals, leaderLog }, context);
+  const suspectPod = initialHealth.kind === 'healthy' ? undefined : initialHealth.pod;
+  const pod = suspectPod ?? leader ?? pods.find(isReady);
+  const previousRun = initialHealth.kind === 'degraded' && hasCrashed(suspectPod, initialHealth.failure);
+  const sinceSeconds = suspectPod ? undefined : RECENT_LOG_SECONDS;
+  const isUnreadable = leader !== undefined && leaderLog === undefined;
+  const podLog = (pod && !isUnreadable && (await readLog(pod, { previousRun, sinceSeconds }))) || '';
+  const health = evaluateHealth({ ...signals, leaderLog, podLog }, { ...context, escalatesDeniedBackoffs: true });
+  if (health.kind === 'degraded' && !health.findings) {
     const logArguments = ['--container', autoscaler.container, '--tail=100', ...(previousRun ? ['--previous'] : [])];
     return createFindings(
       appendLogExcerpt(health.failure.message, podLog),
@@ -71,9 +78,12 @@ export async function checkHealth(
   }
 
   return [
-    ...(health.kind === 'healthy'
-      ? health.findings
-      : [createNotCheckedFinding("Not checked: the autoscaler's loop, because the autoscaler is still starting.")]),
+    ...(health.kind === 'degraded' && health.failure.reason === 'loop-failing'
+      ? [createLoopFinding(health.failure)]
+      : []),
+    ...(health.kind === 'progressing'
+      ? [createNotCheckedFinding("Not checked: the autoscaler's loop, because the autoscaler is still starting.")]
+      : (health.findings ?? [])),
     ...pods.filter(({ oomKilledAt = -Infinity }) => nowMs - oomKilledAt < DAY_MS).map(createOomFinding),
     ...extractAwsDenials(podLog).map(createDenialFinding),
   ];

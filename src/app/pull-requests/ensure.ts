@@ -2,10 +2,16 @@
 import pRetry from 'p-retry';
 import { decodeMarker, encodeMarker } from '../../codecs/pull-request-marker.ts';
 import { formatArn } from '../../domain/model/cluster.ts';
+import type { GitSource } from '../../domain/model/git-source.ts';
 import type { ProposalRequest, ProposalResult } from '../../domain/plan/proposal.ts';
 import { checkSharing, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
 import { planPullRequest, planWithdrawal } from '../../domain/pull-requests/plan-pull-request.ts';
-import { formatBranchName, formatCommitMessage, getSourceId } from '../../domain/pull-requests/pull-request.ts';
+import {
+  formatBranchName,
+  formatCommitMessage,
+  getSourceId,
+  type PullRequest,
+} from '../../domain/pull-requests/pull-request.ts';
 import { catchExternalError, ConflictError, ExternalError } from '../../util/errors.ts';
 import type { GitRepository, PullRequestPorts } from './ports.ts';
 import { prepareChange, type PreparedChange } from './prepare-change.ts';
@@ -48,6 +54,27 @@ export async function ensurePullRequest(ports: PullRequestPorts, request: Propos
   return { kind: 'failed', message: result.message, retryable: result.retryable };
 }
 
+export async function hasMergedRevert(ports: PullRequestPorts, source: GitSource, tag: string): Promise<boolean> {
+  const repository = ports.openRepository(source);
+  const pullRequests = await listPullRequests(
+    repository,
+    source.branch ?? (await repository.getDefaultBranch()),
+    source,
+  );
+  return pullRequests.some(({ state, marker }) => state === 'merged' && marker?.revertedTag === tag);
+}
+
+/** Newest first. */
+async function listPullRequests(
+  repository: GitRepository,
+  baseBranch: string,
+  { path }: GitSource,
+): Promise<PullRequest[]> {
+  return (await repository.listPullRequests(formatBranchName(baseBranch, path), getSourceId(baseBranch, path)))
+    .map((pullRequest) => ({ ...pullRequest, marker: decodeMarker(pullRequest.body) }))
+    .toSorted((a, b) => b.number - a.number);
+}
+
 async function reconcilePullRequest(
   ports: PullRequestPorts,
   request: ProposalRequest,
@@ -59,9 +86,7 @@ async function reconcilePullRequest(
   const clusterArn = formatArn(request.cluster);
 
   // Listed before the base is read. In the other order, a merge in between would appear to have been undone.
-  const pullRequests = (await repository.listPullRequests(branch, sourceId))
-    .map((pullRequest) => ({ ...pullRequest, marker: decodeMarker(pullRequest.body) }))
-    .toSorted((a, b) => b.number - a.number);
+  const pullRequests = await listPullRequests(repository, baseBranch, source);
   const change: PreparedChange =
     proposal.kind === 'withdraw' || sharingBlocker
       ? { kind: 'none', result: sharingBlocker ?? { kind: 'unchanged' } }

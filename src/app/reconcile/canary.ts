@@ -83,13 +83,18 @@ export function createCanary({ store, getPriorityDelayMs, getNowMs }: CanaryOpti
       return blocker;
     },
     releaseSlot: (request) => applyEvent(request, { kind: 'slotReleased', clusterArn: request.clusterArn }),
-    reportRollout: (clusterArn, rollout) =>
-      applyEvent({ tag: rollout.imageKey }, { kind: 'rolloutObserved', clusterArn, rollout }),
-    adoptRollout: (clusterArn, rollout, { canLiftQuarantine }) =>
+    async removeClusters(imageKey, clusterArns) {
+      const removeCluster = (state: CanaryState, clusterArn: string): CanaryState =>
+        transitionCanary(state, { kind: 'clusterDeleted', clusterArn }, getNowMs());
+      await updateWithRetry(store, imageKey, (state) => state && clusterArns.reduce(removeCluster, state));
+    },
+    reportRollout: (clusterArn, rollout, { holdsSlot }) =>
+      applyEvent({ tag: rollout.imageKey }, { kind: 'rolloutObserved', clusterArn, rollout, holdsSlot }),
+    adoptRollout: (clusterArn, rollout, { holdsSlot, canLiftQuarantine }) =>
       updateState({ tag: rollout.imageKey }, (state) => {
         const isAdmitted = canLiftQuarantine || state.quarantinedAt === undefined;
         const next = isAdmitted ? transitionCanary(state, { kind: 'slotAcquired', clusterArn }, getNowMs()) : state;
-        return transitionCanary(next, { kind: 'rolloutObserved', clusterArn, rollout }, getNowMs());
+        return transitionCanary(next, { kind: 'rolloutObserved', clusterArn, rollout, holdsSlot }, getNowMs());
       }),
   };
 }

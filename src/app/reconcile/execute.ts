@@ -1,8 +1,10 @@
 // Performs the planner's actions. It makes no decisions.
+import { getLeaderLogSeconds } from '../../domain/autoscaler/signals.ts';
 import { formatArn } from '../../domain/model/cluster.ts';
+import { expandSource } from '../../domain/model/git-source.ts';
 import type { Action, DeploymentPatch, FinishAction, KubernetesEvent } from '../../domain/plan/action.ts';
 import type { Observation, PlanInputs } from '../../domain/plan/observation.ts';
-import { ExternalError } from '../../util/errors.ts';
+import { catchExternalError, ExternalError } from '../../util/errors.ts';
 import { convertDenialToFinding, reviewRelease } from './access-review.ts';
 import { runBestEffort } from './best-effort.ts';
 import { loadInputs } from './load-inputs.ts';
@@ -17,6 +19,11 @@ export async function executeAction(
   const { ports, kubernetes } = context;
   const { autoscaler, canWrite } = observation;
   const extendObservation = (inputs: Partial<PlanInputs>): Observation => addInputs(context, observation, inputs);
+  // A slow kubelet or Git host must not age the signals that were read before.
+  const keepTime = (inputs: Partial<PlanInputs>): Observation => ({
+    ...extendObservation(inputs),
+    nowMs: observation.nowMs,
+  });
 
   switch (action.kind) {
     case 'load':
@@ -28,6 +35,23 @@ export async function executeAction(
         kubernetes.readPodLog(autoscaler, action.pod, action),
       );
       return extendObservation({ podLog: podLog ?? '' });
+    }
+    case 'readLeaderLog': {
+      const options = { previousRun: false, sinceSeconds: getLeaderLogSeconds(autoscaler) };
+      const text = await catchExternalError(() => kubernetes.readPodLog(autoscaler, action.pod, options));
+      return keepTime({ leaderLog: text instanceof ExternalError ? { error: text.message } : { text } });
+    }
+    case 'reviewDenial': {
+      const denied = await runBestEffort(context, 'review the denied access', () =>
+        kubernetes.listDeniedAccess(autoscaler, action.accesses),
+      );
+      return extendObservation({ isStillDenied: denied && denied.length > 0 });
+    }
+    case 'findMergedRevert': {
+      const hasMergedRevert = await runBestEffort(context, 'list the pull requests', () =>
+        ports.hasMergedRevert(expandSource(action.source, context.cluster), action.tag),
+      );
+      return keepTime({ hasMergedRevert });
     }
     case 'reviewAccess':
       return extendObservation({
@@ -48,16 +72,12 @@ export async function executeAction(
     case 'patchDeployment':
       return executePatch(context, observation, action.patch, action.event);
     case 'recordRollout':
-      context.passiveRollout = action.rollout;
+      context.recordedRollout = action.rollout;
       return { ...extendObservation({}), rollout: action.rollout };
     case 'readCanaryState':
       return extendObservation({ canaryState: { tag: action.tag, state: await ports.canary?.getState(action.tag) } });
     case 'ensurePullRequest':
-      // The time stays, so that a slow Git host does not age the signals that were read before.
-      return {
-        ...observation,
-        inputs: { ...observation.inputs, proposalResult: await ports.ensurePullRequest(action.request) },
-      };
+      return keepTime({ proposalResult: await ports.ensurePullRequest(action.request) });
     case 'removeManagedFieldsEntry':
       return executeEntryRemoval(context, observation);
   }
@@ -99,7 +119,10 @@ async function executeDryRun(
     }));
   if (result.kind === 'conflict') return observeCluster(context, autoscaler, otherAutoscalers);
   return addInputs(context, observation, {
-    dryRun: result.kind === 'applied' ? { kind: 'accepted', appliedImage: result.autoscaler.image } : result,
+    dryRun:
+      result.kind === 'applied'
+        ? { kind: 'accepted', appliedImage: result.autoscaler.image, containerHash: result.autoscaler.containerHash }
+        : result,
   });
 }
 

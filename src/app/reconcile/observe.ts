@@ -7,11 +7,12 @@ import {
   type NamespacedName,
 } from '../../domain/autoscaler/autoscaler.ts';
 import type { ClusterInfo } from '../../domain/model/cluster.ts';
-import { createCondition } from '../../domain/model/outcome.ts';
+import { createCondition, type SyncCondition } from '../../domain/model/outcome.ts';
 import type { Settings } from '../../domain/model/settings.ts';
 import { createFinishAction, type FinishAction } from '../../domain/plan/action.ts';
 import { checkGitOpsOwner } from '../../domain/plan/blockers.ts';
 import type { Observation } from '../../domain/plan/observation.ts';
+import { selectPausedRollout } from '../../domain/plan/pause.ts';
 import type { ReconcileRequest } from '../../domain/plan/request.ts';
 import { isActive, type RolloutState, STATE_ANNOTATION } from '../../domain/rollout/state.ts';
 import type { Kubernetes, Ports } from './ports.ts';
@@ -23,9 +24,9 @@ export interface ReconcileContext {
   request: ReconcileRequest;
   cluster: ClusterInfo;
   settings: Settings;
-  tagBlocker?: Observation['tagBlocker'];
+  tagBlocker?: SyncCondition;
   /** The state that `recordRollout` last stored. */
-  passiveRollout?: RolloutState;
+  recordedRollout?: RolloutState;
 }
 
 export const getServerTimeMs = ({ ports, kubernetes }: ReconcileContext): number =>
@@ -68,38 +69,43 @@ export function buildObservation(
   context: ReconcileContext,
   autoscaler: Autoscaler,
   otherAutoscalers?: Autoscaler[],
-): Observation | FinishAction {
-  const {
-    request,
-    cluster,
-    settings,
-    tagBlocker,
-    kubernetes,
-    passiveRollout = request.history.passiveRollout,
-  } = context;
+): Observation {
+  const { request, cluster, settings, tagBlocker, kubernetes, recordedRollout } = context;
+  const { passiveRollout, pausedRollout, activeRollout } = request.history;
   const isControlled = checkGitOpsOwner(autoscaler, settings) !== undefined;
-  const isPassive = request.verifiesOnly === true || (isControlled && settings.mode === 'apply' && !!settings.source);
+  const isFollowed = !!settings.source && (settings.mode === 'apply' || passiveRollout !== undefined);
+  const isPassive = request.verifiesOnly === true || (isControlled && isFollowed);
   const decoded = isPassive ? undefined : decodeAnnotation(autoscaler);
-  if (decoded?.kind === 'unreadable') {
-    const command = formatKubectlCommand(autoscaler, 'annotate', `${STATE_ANNOTATION}-`);
-    return createFinishAction(
-      createCondition('blocked', 'unreadable-state', `${decoded.message} To discard it: ${command}`),
-    );
-  }
+  const annotated = decoded?.kind === 'decoded' ? decoded.rollout : undefined;
+  const stateBlocker =
+    decoded?.kind === 'unreadable' ? createUnreadableCondition(autoscaler, decoded.message) : undefined;
+
+  const isOwnRollout = !request.dryRun && !isPassive && !isControlled && !stateBlocker;
+  const paused =
+    isOwnRollout && settings.mode !== 'apply'
+      ? selectPausedRollout(annotated, recordedRollout ?? pausedRollout)
+      : undefined;
   return {
     kind: 'observation',
     request: convertToServerTime(request, kubernetes.getClockOffsetMs()),
     cluster,
     settings,
-    tagBlocker,
+    blocker: tagBlocker ?? stateBlocker,
     nowMs: getServerTimeMs(context),
     autoscaler,
     otherAutoscalers,
-    rollout: isPassive ? passiveRollout : decoded?.rollout,
-    canWrite: !request.dryRun && !isPassive && settings.mode === 'apply' && !isControlled,
+    rollout: isPassive ? (recordedRollout ?? passiveRollout) : (paused ?? annotated),
+    // An invalid tag may be a mistyped pause, so it allows only the writes that complete a rollout.
+    canWrite: isOwnRollout && settings.mode === 'apply' && (!tagBlocker || activeRollout !== undefined),
     isPassive,
+    isPaused: paused !== undefined,
     inputs: {},
   };
+}
+
+function createUnreadableCondition(autoscaler: Autoscaler, message: string): SyncCondition {
+  const command = formatKubectlCommand(autoscaler, 'annotate', `${STATE_ANNOTATION}-`);
+  return createCondition('blocked', 'unreadable-state', `${message} To discard it: ${command}`);
 }
 
 function convertToServerTime({ history, ...request }: ReconcileRequest, offsetMs: number): ReconcileRequest {

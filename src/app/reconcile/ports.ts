@@ -6,6 +6,7 @@ import type { Lease } from '../../domain/autoscaler/signals.ts';
 import type { AutoscalerStatus } from '../../domain/autoscaler/status.ts';
 import type { ClusterId, ClusterInfo, Scope } from '../../domain/model/cluster.ts';
 import type { VersionUpdate } from '../../domain/model/control-plane.ts';
+import type { GitSource } from '../../domain/model/git-source.ts';
 import type { Severity } from '../../domain/model/reasons.ts';
 import type { Settings } from '../../domain/model/settings.ts';
 import type { Minor } from '../../domain/model/version.ts';
@@ -29,6 +30,8 @@ export interface Ports {
   getSettings: (cluster: ClusterId) => Settings;
   /** Brings the pull request for a cluster's source into line with a proposal. */
   ensurePullRequest: (request: ProposalRequest) => Promise<ProposalResult>;
+  /** Whether a pull request that reverts `tag` in `source` has been merged. */
+  hasMergedRevert: (source: GitSource, tag: string) => Promise<boolean>;
   /** A dry run needs none. */
   canary?: Canary;
   /**
@@ -47,11 +50,17 @@ export interface Canary {
   findBlocker: (request: CanaryRequest) => Promise<CanaryBlocker | undefined>;
   /** Undefined if the cluster now holds a slot, or needs none. */
   acquireSlot: (request: CanaryRequest) => Promise<CanaryBlocker | undefined>;
-  releaseSlot: (request: CanaryRequest) => Promise<void>;
+  releaseSlot: (request: Pick<CanaryRequest, 'clusterArn' | 'tag' | 'digest'>) => Promise<void>;
+  /** Removes the slots and the failures of deleted clusters from one image's record. */
+  removeClusters: (imageKey: string, clusterArns: string[]) => Promise<void>;
   /** Renews or releases the cluster's slot, and counts the rollout's result. */
-  reportRollout: (clusterArn: string, rollout: RolloutState) => Promise<void>;
+  reportRollout: (clusterArn: string, rollout: RolloutState, options: { holdsSlot: boolean }) => Promise<void>;
   /** The same, for a rollout that may have started without a slot. */
-  adoptRollout: (clusterArn: string, rollout: RolloutState, options: { canLiftQuarantine: boolean }) => Promise<void>;
+  adoptRollout: (
+    clusterArn: string,
+    rollout: RolloutState,
+    options: { holdsSlot: boolean; canLiftQuarantine: boolean },
+  ) => Promise<void>;
 }
 
 /** A record as it was read. An absent record has no `value` and revision 0. */

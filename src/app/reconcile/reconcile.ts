@@ -1,6 +1,6 @@
 import { formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
 import { createCondition } from '../../domain/model/outcome.ts';
-import { applyClusterTags } from '../../domain/model/settings.ts';
+import { applyClusterTags, type Settings } from '../../domain/model/settings.ts';
 import {
   createFinishAction,
   type DeploymentPatch,
@@ -9,12 +9,12 @@ import {
 } from '../../domain/plan/action.ts';
 import { buildResult, type ReconcileProgress } from '../../domain/plan/build-result.ts';
 import { checkClusterState, checkMode } from '../../domain/plan/cluster-gates.ts';
-import type { Observation } from '../../domain/plan/observation.ts';
+import { isObservedWhileOff } from '../../domain/plan/pause.ts';
 import { planUpdate } from '../../domain/plan/plan-update.ts';
 import type { ReconcileRequest } from '../../domain/plan/request.ts';
 import type { ReconcileResult } from '../../domain/plan/result.ts';
 import type { CanaryRequest } from '../../domain/rollout/canary-admission.ts';
-import { isActive, wasRolledBack } from '../../domain/rollout/state.ts';
+import { isActive, type RolloutState, wasRolledBack } from '../../domain/rollout/state.ts';
 import { catchExternalError, ConflictError } from '../../util/errors.ts';
 import { runBestEffort } from './best-effort.ts';
 import { executeAction } from './execute.ts';
@@ -48,7 +48,9 @@ async function connectAndReconcile(
   progress: ReconcileProgress,
 ): Promise<FinishAction> {
   const configuredSettings = ports.getSettings(request.cluster);
-  const earlyFinish = checkMode(configuredSettings, 'The configuration') ?? (await checkAwaitedUpdate(ports, request));
+  const checkOff = (settings: Settings, origin: string): FinishAction | undefined =>
+    isObservedWhileOff(request.history, ports.getNowMs()) ? undefined : checkMode(settings, origin);
+  const earlyFinish = checkOff(configuredSettings, 'The configuration') ?? (await checkAwaitedUpdate(ports, request));
   if (earlyFinish) return earlyFinish;
 
   const described = await ports.eks.describeCluster(request.cluster);
@@ -61,8 +63,7 @@ async function connectAndReconcile(
   const settings = tagResult.kind === 'applied' ? tagResult.settings : configuredSettings;
   const tagBlocker =
     tagResult.kind === 'invalid' ? createCondition('blocked', 'invalid-tag', tagResult.message) : undefined;
-  if (tagBlocker && !request.history.activeRollout) return createFinishAction(tagBlocker);
-  const finish = checkMode(settings, 'A cluster tag') ?? checkClusterState(cluster);
+  const finish = checkOff(settings, 'A cluster tag') ?? checkClusterState(cluster);
   if (finish) return finish;
 
   using kubernetes = ports.connectKubernetes(cluster);
@@ -92,7 +93,7 @@ async function runActions(context: ReconcileContext, progress: ReconcileProgress
     }
     const action = planUpdate(observation);
     if (action.kind === 'finish') {
-      if (slot) await releaseUnusedSlot(context, observation, slot);
+      if (slot) await releaseUnusedSlot(context, slot, observation.rollout);
       return action;
     }
     if (action.kind === 'patchDeployment' && action.patch.image !== undefined)
@@ -102,6 +103,8 @@ async function runActions(context: ReconcileContext, progress: ReconcileProgress
     if (action.kind === 'acquireCanarySlot' && next.kind === 'observation' && !next.inputs.slotBlocker)
       slot = { request: action.request, previousStartedAt: observation.rollout?.startedAt };
   }
+  if (slot) await releaseUnusedSlot(context, slot);
+  progress.observation = undefined;
   return next;
 }
 
@@ -113,7 +116,12 @@ async function recordPendingPatch(
   const { ports, request } = context;
   const result = buildResult(request, { ...progress, pendingPatch: patch }, PATCHING, ports.getNowMs());
   // Without `rollout`, because the canary must not receive a state that is about to be replaced.
-  const pendingResult = { ...result, rollout: undefined, outcome: { ...result.outcome, image: patch.image } };
+  const pendingResult = {
+    ...result,
+    rollout: undefined,
+    pendingImage: patch.image,
+    outcome: { ...result.outcome, image: patch.image },
+  };
   const recordResult = async (): Promise<void> => ports.recordPendingPatch?.(pendingResult);
   // An outage could end the job of an unrecorded rollout, so none starts. A rollback never depends on the record.
   if (wasRolledBack(patch.rollout)) await runBestEffort(context, 'record the pending patch', recordResult);
@@ -124,8 +132,8 @@ async function recordPendingPatch(
 /** A cluster that got a slot and then did not patch must not keep other clusters waiting. */
 async function releaseUnusedSlot(
   context: ReconcileContext,
-  { rollout }: Observation,
   { request, previousStartedAt = -Infinity }: AcquiredSlot,
+  rollout?: RolloutState,
 ): Promise<void> {
   // A used slot is released by the write that stores the rollout's result, so that no cluster is admitted in between.
   if (rollout && (isActive(rollout) || rollout.startedAt > previousStartedAt)) return;

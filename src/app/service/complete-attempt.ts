@@ -25,7 +25,7 @@ const RECORD_REFRESH_MS = 2 * MINUTE_MS;
 // An outage that leaves a patched image unmonitored for this long is published, while the job goes on.
 const OUTAGE_REPORT_DELAY_MS = 5 * MINUTE_MS;
 // A change of these alone is not worth a write.
-const IGNORED_HISTORY = { searchedAt: undefined, sweptAt: undefined };
+const IGNORED_HISTORY = { searchedAt: undefined, sweptAt: undefined, logReadAt: undefined };
 const RECORD_RETRY_DELAY_MS = 30 * SECOND_MS;
 
 /** Returns the requeue delay in milliseconds, or undefined if the job is complete. */

@@ -12,8 +12,8 @@ const DELETE_CONCURRENCY = 16;
 export const createAlertNotifier = ({ id, sendAlert }: AlertChannel, digests: DigestStore): Notifier => ({
   id,
   isForOperators: true,
-  async publish(outcome) {
-    if (!isUrgent(outcome)) return digests.putEntry(id, outcome);
+  async publish(outcome, isRecovery) {
+    if (!isUrgent(outcome) && !isRecovery) return digests.putEntry(id, outcome);
     // Otherwise the digest would report the cluster's earlier outcome after this one.
     await digests.deleteEntry(id, outcome.cluster);
     await sendAlert(formatAlert(outcome));

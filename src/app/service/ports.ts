@@ -47,11 +47,12 @@ export interface RecordStore {
   putRecord: (cluster: ClusterId, record: ClusterRecord, expectedRevision: number) => Promise<boolean>;
   /** The names of the clusters that have a record in `scope`. */
   listRecordNames: (scope: Scope) => Promise<string[]>;
+  listImageKeys: () => Promise<string[]>;
   deleteRecord: (cluster: ClusterId) => Promise<void>;
 }
 
 export interface Notifier extends Channel {
-  publish: (outcome: Outcome) => Promise<void>;
+  publish: (outcome: Outcome, isRecovery?: boolean) => Promise<void>;
 }
 
 /** A channel that operators read. */

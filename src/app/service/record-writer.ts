@@ -1,6 +1,7 @@
 // Writes one cluster's record during one invocation, and publishes its outbox.
 import { getSweepIntervalMs } from '../../config/fleet.ts';
 import { type ClusterId, formatArn } from '../../domain/model/cluster.ts';
+import { parseImage } from '../../domain/model/image.ts';
 import {
   type ClusterRecord,
   isRolloutRecorded,
@@ -8,7 +9,7 @@ import {
   updateClusterRecord,
 } from '../../domain/notifications/cluster-record.ts';
 import type { ReconcileHistory } from '../../domain/plan/request.ts';
-import type { ReconcileResult } from '../../domain/plan/result.ts';
+import { holdsCanarySlot, type ReconcileResult } from '../../domain/plan/result.ts';
 import { isActive } from '../../domain/rollout/state.ts';
 import { catchExternalError, ConflictError, ExternalError } from '../../util/errors.ts';
 import type { WorkerPorts } from './ports.ts';
@@ -59,7 +60,8 @@ export async function openRecordWriter(ports: WorkerPorts, cluster: ClusterId): 
     getRecord: () => record,
     isAvailable: !(initial instanceof ExternalError),
 
-    async writeResult({ outcome, rollout, baseline }, history, audit) {
+    async writeResult(result, history, audit) {
+      const { outcome, rollout, baseline } = result;
       if (initial instanceof ExternalError) throw initial;
       const next = updateClusterRecord(record, {
         outcome,
@@ -71,10 +73,17 @@ export async function openRecordWriter(ports: WorkerPorts, cluster: ClusterId): 
       });
       if (rollout && (isActive(rollout) || rollout.updatedAt !== next.canaryReportedAt)) {
         // A controller starts a rollout without a slot.
-        const options = { canLiftQuarantine: history.proposalRecord?.isForced === true };
+        const options = {
+          holdsSlot: holdsCanarySlot(result),
+          canLiftQuarantine: history.proposalRecord?.isForced === true,
+        };
         if (baseline) await ports.canary.adoptRollout(outcome.cluster, rollout, options);
-        else await ports.canary.reportRollout(outcome.cluster, rollout);
+        else await ports.canary.reportRollout(outcome.cluster, rollout, options);
       }
+      // The Deployment, its annotation or the cluster is gone, so no state of the rollout will release the slot.
+      const lostRollout = rollout || history.activeRollout ? undefined : record?.history.activeRollout;
+      const { tag } = parseImage(lostRollout?.desiredImage ?? '');
+      if (tag) await ports.canary.releaseSlot({ clusterArn: outcome.cluster, tag });
       const stored = { ...next, audit, canaryReportedAt: rollout?.updatedAt ?? next.canaryReportedAt };
       await putRecord(stored);
 
@@ -100,7 +109,9 @@ async function publishOutbox(
   for (const notification of notifications) {
     const notifier = notifiers.find(({ id }) => id === notification.channel);
     const isDeliverable = notifier !== undefined && !outbox.some(({ channel }) => channel === notifier.id);
-    const result = isDeliverable ? await catchExternalError(() => notifier.publish(notification.outcome)) : undefined;
+    const result = isDeliverable
+      ? await catchExternalError(() => notifier.publish(notification.outcome, notification.isRecovery))
+      : undefined;
     if (result instanceof ExternalError) error = result;
     if (!isDeliverable || result instanceof ExternalError) outbox.push(notification);
   }

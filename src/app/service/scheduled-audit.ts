@@ -23,6 +23,7 @@ const RECONCILE_CODES = new Set<string>([
   'no-status',
   'no-node-groups',
   'cluster-unhealthy',
+  'loop-failing',
   'group-backoff',
 ] satisfies FindingCode[]);
 

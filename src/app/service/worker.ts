@@ -1,6 +1,6 @@
 import { DIGEST_JOB, type Job, jobSchema } from '../../codecs/job.ts';
 import { getSweepIntervalMs, isScopeOff } from '../../config/fleet.ts';
-import type { ClusterId } from '../../domain/model/cluster.ts';
+import { type ClusterId, formatArn } from '../../domain/model/cluster.ts';
 import { type ClusterRecord, isRolloutRecorded } from '../../domain/notifications/cluster-record.ts';
 import type { ReconcileHistory } from '../../domain/plan/request.ts';
 import { advanceHistory, type ReconcileResult } from '../../domain/plan/result.ts';
@@ -50,11 +50,16 @@ async function processScopeJob(ports: WorkerPorts, job: Job, message: QueueMessa
   return undefined;
 }
 
-/** Deletes the records of deleted clusters, and the record of an earlier failure to list the scope. */
-async function pruneRecords({ records }: WorkerPorts, job: Job, clusters: ClusterId[]): Promise<void> {
+/** Deletes the records and the failures of deleted clusters, and the record of an earlier failure to list the scope. */
+async function pruneRecords({ records, canary, config }: WorkerPorts, job: Job, clusters: ClusterId[]): Promise<void> {
   const obsoleteNames = new Set(await records.listRecordNames(job)).difference(
     new Set(clusters.map(({ name }) => name)),
   );
+  // The clusters of a scope that is off are not listed, and still exist.
+  const deletedNames = isScopeOff(config, job) ? [] : [...obsoleteNames].filter((name) => name !== '*');
+  const deletedArns = deletedNames.map((name) => formatArn({ ...job, name }));
+  if (deletedArns.length > 0)
+    for (const imageKey of await records.listImageKeys()) await canary.removeClusters(imageKey, deletedArns);
   for (const name of obsoleteNames) await records.deleteRecord({ ...job, name });
 }
 
@@ -75,7 +80,17 @@ async function processClusterJob(ports: WorkerPorts, job: Job, message: QueueMes
   const { trigger, updateId, force } = job;
   const isPollingForMerge = record?.history.waitingFor === 'source' && record.checkedAt >= message.sentAt;
   const lastOutcome = isPollingForMerge && message.receiveCount > 1 ? record.outcome : undefined;
-  const request = { cluster: job, trigger, updateId, force, requestedAt: message.sentAt, history, lastOutcome };
+  const readsLog = isDailyCheckDue(ports, history.logReadAt);
+  const request = {
+    cluster: job,
+    trigger,
+    updateId,
+    force,
+    readsLog,
+    requestedAt: message.sentAt,
+    history,
+    lastOutcome,
+  };
   return completeAttempt(
     ports,
     { job, message, writer },
@@ -83,14 +98,17 @@ async function processClusterJob(ports: WorkerPorts, job: Job, message: QueueMes
   );
 }
 
+/** True if the next sweep would be a day or more after `checkedAt`. */
+const isDailyCheckDue = ({ config, getNowMs }: WorkerPorts, checkedAt = 0): boolean =>
+  getNowMs() + getSweepIntervalMs(config) - checkedAt >= DAY_MS;
+
 /** Omits `deploymentRef` to make the reconciliation search the cluster, which finds any second autoscaler. */
 function selectHistory(
-  { config, getNowMs }: WorkerPorts,
+  ports: WorkerPorts,
   { trigger }: Job,
   { history, outcome: { status } }: ClusterRecord,
 ): ReconcileHistory {
-  const nextSweepAt = getNowMs() + getSweepIntervalMs(config);
-  const isSearchDue = nextSweepAt - (history.searchedAt ?? 0) >= DAY_MS;
+  const isSearchDue = isDailyCheckDue(ports, history.searchedAt);
   const isRoutineSweep = trigger === 'schedule' && (status === 'in-sync' || status === 'updated') && !isSearchDue;
   return isRoutineSweep || history.waitingFor || history.activeRollout
     ? history

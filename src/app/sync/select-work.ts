@@ -13,10 +13,10 @@ export interface ClusterPlan {
   result: ReconcileResult;
 }
 
-/** True for a cluster with an image to patch, a rollout to verify, a pull request to write, or a control plane to wait for. */
+/** True for a cluster with an image to patch or to roll back, a rollout to verify, a pull request to write, or a control plane to wait for. */
 export function hasWork({ result }: ClusterPlan): boolean {
   const { mode, pendingUpdate, waitingFor, rollout, activeRollout, proposalRecord } = result;
-  if (proposalRecord?.result.needsWrite) return true;
+  if (proposalRecord?.result.needsWrite || result.hasPendingRollback) return true;
   const isUnverified = activeRollout !== undefined && rollout !== undefined && isInProgress(rollout);
   return mode !== 'report' && (pendingUpdate !== undefined || waitingFor !== undefined || isUnverified);
 }
@@ -38,7 +38,7 @@ export async function applyQuarantines(canary: Canary, plans: ClusterPlan[]): Pr
   const adoptionError = await catchExternalError(async () => {
     for (const { result } of listRelatedRollouts(plans)) {
       if (result.rollout)
-        await canary.adoptRollout(result.outcome.cluster, result.rollout, { canLiftQuarantine: true });
+        await canary.adoptRollout(result.outcome.cluster, result.rollout, { holdsSlot: true, canLiftQuarantine: true });
     }
   });
 

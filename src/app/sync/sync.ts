@@ -78,7 +78,7 @@ export async function syncClusters(
       // The last known state keeps the slot through an outage.
       const rollout = (lastRollout = result.rollout ?? lastRollout);
       await runBestEffort(context, 'update the canary', async () => {
-        if (rollout && hasPatched) await canary.reportRollout(clusterArn, rollout);
+        if (rollout && hasPatched) await canary.reportRollout(clusterArn, rollout, { holdsSlot: !result.isPaused });
         if (pendingUpdate && !result.activeRollout) await canary.releaseSlot(pendingUpdate);
       });
       observer.onResult(result, isFinal);

@@ -26,6 +26,8 @@ export interface Autoscaler extends NamespacedName {
   flags: Flag[];
   serviceAccount: string;
   environment: ContainerEnvironment;
+  /** Identifies what an operator sets besides the image: the flags, the environment, the resources and the service account. */
+  containerHash: string;
   /** A label selector for its pods. */
   selector: string;
 

@@ -4,29 +4,55 @@ import { formatDuration, MINUTE_MS } from '../../util/time.ts';
 import type { Finding } from '../model/outcome.ts';
 import { type Autoscaler, getSignalRefs } from './autoscaler.ts';
 import { DISCOVERY_FLAG, findAnyDiscoveryError } from './discovery.ts';
-import { BLOCKED_START_TIMEOUT_MS, hasBlockedStart, isAwsDenial } from './pod-log.ts';
-import { detectCrashLoop, type HealthFailure, isReady, listImagePods, type Pod } from './pod.ts';
+import {
+  BLOCKED_START_TIMEOUT_MS,
+  findLoopError,
+  hasBlockedStart,
+  isAwsDenial,
+  type LoopError,
+} from './log-diagnosis.ts';
+import { appendLogExcerpt } from './pod-log.ts';
+import {
+  detectCrashLoop,
+  hasOutlastedCrash,
+  hasStableRun,
+  type HealthFailure,
+  isReady,
+  listImagePods,
+  type Pod,
+} from './pod.ts';
 import {
   findLeader,
   getMaxInactivityMs,
   hasRecentLoop,
   type HealthSignals,
   isLeaseActive,
+  isStatusStale,
   usesLease,
 } from './signals.ts';
 import type { AutoscalerStatus } from './status.ts';
 
-/** `pod` is the one whose log shows the cause. */
-export type Health =
-  | { kind: 'healthy'; findings: Finding[] }
-  | { kind: 'progressing'; pod?: Pod }
-  | { kind: 'degraded'; failure: HealthFailure; pod?: Pod };
+export interface Degraded {
+  kind: 'degraded';
+  failure: HealthFailure;
+  /** The one whose log shows the cause. */
+  pod?: Pod;
+  /** True if the container runs and does not hang: it cannot scale, or a crash loop is not yet known to be over. */
+  isRunning?: boolean;
+  findings?: Finding[];
+}
+
+export type Health = { kind: 'healthy'; findings: Finding[] } | { kind: 'progressing'; pod?: Pod } | Degraded;
 
 export interface HealthContext {
   /** False if RBAC denies the autoscaler its status ConfigMap, in which case it scales without one. */
   canWriteStatus?: boolean;
   /** Since when earlier reconciliations have found the autoscaler starting. */
   progressingSince?: number;
+  /** The reason with which the last reconciliation found this image unhealthy. */
+  lastReason?: string;
+  /** The codes of `ignoreFindings`. */
+  ignoredCodes?: string[];
   /** True if a backoff that an AWS denial caused is an error. Any other backoff is a warning. */
   escalatesDeniedBackoffs?: boolean;
 }
@@ -77,10 +103,70 @@ export const isAutoscalerActive = (signals: HealthSignals, context: HealthContex
     ? hasRecentLoop(signals)
     : !usesLease(signals.autoscaler) || isLeaseActive(signals);
 
+/** True if the autoscaler has crashed, hangs or has no pod, so that a rollout interrupts nothing. */
+export const isStopped = (health: Health): boolean => health.kind === 'degraded' && !health.isRunning;
+
 export function evaluateHealth(signals: HealthSignals, context: HealthContext = {}): Health {
+  const health = evaluateProcess(signals, context);
+  if (health.kind !== 'degraded')
+    return continueCrashLoop(signals, context) ?? evaluateScaling(signals, context, health);
+  return health.failure.reason === 'crash-loop' ? health : evaluateScaling(signals, context, health);
+}
+
+/** A replacement pod has no restarts yet, which is no evidence that the crash loop of its image is over. */
+function continueCrashLoop({ autoscaler, pods, nowMs }: HealthSignals, context: HealthContext): Degraded | undefined {
+  const hasRecovered = listImagePods(pods, autoscaler.image).some((pod) => hasStableRun(pod, nowMs));
+  if (context.lastReason !== 'crash-loop' || hasRecovered) return undefined;
+  const message = 'The autoscaler was in a crash loop, and no container has run for 10 minutes since.';
+  return { kind: 'degraded', failure: { reason: 'crash-loop', message }, isRunning: true };
+}
+
+export function findLeaderLoopError(signals: HealthSignals): LoopError | undefined {
+  const { leaderLog, version, status } = signals;
+  if (!leaderLog || 'error' in leaderLog) return undefined;
+  return findLoopError(leaderLog.text, version, status?.probedAt !== undefined && !isStatusStale(signals));
+}
+
+export const createLoopFailure = ({ log }: Partial<LoopError>): HealthFailure => ({
+  reason: 'loop-failing',
+  message: 'An error keeps the autoscaler from scaling in every loop.',
+  log,
+});
+
+function findLoopFailure(signals: HealthSignals, { lastReason }: HealthContext): HealthFailure | undefined {
+  const error = findLeaderLoopError(signals);
+  if (lastReason !== 'loop-failing') return error?.isPersistent ? createLoopFailure(error) : undefined;
+  // Only a log without the error shows that it is over.
+  return error || (signals.leaderLog && 'error' in signals.leaderLog) ? createLoopFailure(error ?? {}) : undefined;
+}
+
+/** Applies what the leader's log and the status say against scaling to the `health` of the process. */
+function evaluateScaling(signals: HealthSignals, context: HealthContext, health: Health): Health {
+  const { ignoredCodes = [] } = context;
+  const findings = health.kind === 'healthy' ? health.findings : [];
+  const loopFailure = findLoopFailure(signals, context);
+  if (loopFailure && !ignoredCodes.includes('loop-failing'))
+    return { kind: 'degraded', failure: loopFailure, isRunning: true, findings };
+  if (health.kind !== 'healthy') return health;
+
+  for (const reason of ['no-node-groups', 'cluster-unhealthy'] as const) {
+    const finding = ignoredCodes.includes(reason) ? undefined : findings.find(({ code }) => code === reason);
+    if (finding) return { kind: 'degraded', failure: { reason, message: finding.message }, isRunning: true, findings };
+  }
+  return loopFailure ? { ...health, findings: [...findings, createLoopFinding(loopFailure)] } : health;
+}
+
+export const createLoopFinding = ({ message, log }: HealthFailure): Finding => ({
+  code: 'loop-failing',
+  severity: 'error',
+  message: appendLogExcerpt(message, log),
+});
+
+/** Whether a container of the image runs the loop. */
+function evaluateProcess(signals: HealthSignals, context: HealthContext): Health {
   const { autoscaler, nowMs } = signals;
   const pods = listImagePods(signals.pods, autoscaler.image);
-  // The pods of a complete rollout are not loaded while the autoscaler is active.
+  // The pods of a complete rollout are not loaded while the status shows a long run.
   const hasStablePod =
     pods.length === 0 ? autoscaler.rolloutComplete : pods.some((pod) => isReady(pod) && !detectCrashLoop(pod, nowMs));
   if (hasStablePod && isAutoscalerActive(signals, context))
@@ -101,19 +187,19 @@ const createNotLooping = (message: string, pod?: Pod): Health => ({
   pod,
 });
 
-export function findCrashLoop(pods: Pod[], nowMs: number): Health | undefined {
-  for (const pod of pods) {
+export function findCrashLoop(pods: Pod[], nowMs: number): Degraded | undefined {
+  const crashLoops = pods.flatMap((pod): Degraded[] => {
     const failure = detectCrashLoop(pod, nowMs);
-    if (failure) return { kind: 'degraded', failure, pod };
-  }
-  return undefined;
+    return failure ? [{ kind: 'degraded', failure, pod, isRunning: hasOutlastedCrash(pod, nowMs) }] : [];
+  });
+  return crashLoops.find(isStopped) ?? crashLoops[0];
 }
 
 /** Undefined if a pod is ready, so that the loop decides. */
 function evaluatePods(pods: Pod[], nowMs: number): Health | undefined {
   const crashLoop = findCrashLoop(pods, nowMs);
   if (crashLoop || pods.some(isReady)) return crashLoop;
-  if (pods.some(({ createdAt }) => nowMs - createdAt < POD_START_TIMEOUT_MS)) return { kind: 'progressing' };
+  if (pods.some(({ startedAt }) => nowMs - startedAt < POD_START_TIMEOUT_MS)) return { kind: 'progressing' };
   const failure = pods.find((pod) => pod.failure)?.failure;
   return { kind: 'degraded', failure: failure ?? { reason: 'no-pod', message: 'No pod of this image is available.' } };
 }
@@ -124,8 +210,8 @@ function evaluateLoop(signals: HealthSignals, pods: Pod[], context: HealthContex
   const pod = leader?.pod ?? pods.find(isReady);
   const lastWriteAt = status?.probedAt ?? status?.writtenAt;
   const waitingMs = nowMs - (leader?.leadingSince ?? Math.max(pod?.startedAt ?? 0, lease?.renewedAt ?? 0));
-  // A pod is not at fault for the age of its predecessor's status.
-  const inactiveMs = lastWriteAt === undefined ? waitingMs : nowMs - Math.max(lastWriteAt, pod?.createdAt ?? 0);
+  // A container is not at fault for the age of its predecessor's status, or for the time that it waited for a node.
+  const inactiveMs = lastWriteAt === undefined ? waitingMs : nowMs - Math.max(lastWriteAt, pod?.startedAt ?? 0);
 
   if (!leader && waitingMs > POD_START_TIMEOUT_MS) {
     return createNotLooping(`No pod has held the autoscaler's lease for ${formatDuration(waitingMs)}.`, pod);

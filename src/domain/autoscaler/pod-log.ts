@@ -1,41 +1,49 @@
+// Splits the autoscaler's log into entries, and quotes them.
 import { formatExcerpt } from '../../util/text.ts';
-import { SECOND_MS } from '../../util/time.ts';
 
-const MAX_LINE_LENGTH = 1000;
-const QUOTED_LINE_COUNT = 3;
+const MAX_ENTRY_LENGTH = 4000;
+const QUOTED_ENTRY_COUNT = 3;
+// Go wraps an error by prefixing it, so the root cause is at the end.
+const [QUOTE_HEAD_LENGTH, QUOTE_TAIL_LENGTH] = [150, 400];
 
-const ERROR_LINE =
+const ERROR_ENTRY =
   /^[EF]\d{4} |^panic|^fatal error: |"level":"(?:error|fatal)"|"err":|unknown flag|forbidden|exec .*(?:error|denied)/;
 const KLOG_HEADER = /^[IWEF]\d{4} [^\]]*\] /;
+// The AWS SDK v1 prints the cause and the status code on lines of their own.
+const CONTINUATION_LINE = /^(?:\s|caused by: )/;
+const REQUEST_DETAILS = /,? request ?id: [\w-]+| Encoded authorization failure message: \S+/gi;
 
-// A denied `watch` is absent: the autoscaler works without it.
-const BLOCKED_START =
-  /(?:failed to list|retrieving (?:resource|lease) lock).*(?:forbidden|could not find the requested resource)|cannot list resource/i;
-// The autoscaler exits when it cannot renew its lease, and cannot start while the API server is unreachable.
-const API_SERVER_OUTAGE =
-  /lost master|leaderelection lost|(?:\/api\/v1|\/apis\/).*(?:connection refused|i\/o timeout|deadline exceeded)/i;
-const ACCESS_DENIAL =
-  /forbidden|unauthorized|not authorized|AccessDenied|ExpiredToken|InvalidClientTokenId|WebIdentityErr|NoCredentialProviders|failed to (?:refresh cached|retrieve) credentials/i;
+/** Each entry is one line, joined with its continuation lines. */
+export function parseLogEntries(log: string): string[] {
+  const entries: string[] = [];
+  for (const line of log.split('\n')) {
+    const text = line.slice(0, MAX_ENTRY_LENGTH).trim();
+    if (!text) continue;
+    const isContinuation = CONTINUATION_LINE.test(line) && KLOG_HEADER.test(entries.at(-1) ?? '');
+    entries.push(isContinuation ? `${entries.pop()} ${text}`.slice(0, MAX_ENTRY_LENGTH) : text);
+  }
+  return entries;
+}
 
-/** Three times the typical duration of a first loop. Before that, a denial in the log may be one that recovers. */
-export const BLOCKED_START_TIMEOUT_MS = 30 * SECOND_MS;
+export const isErrorEntry = (entry: string): boolean => ERROR_ENTRY.test(entry);
 
-const splitLines = (log: string): string[] =>
-  log
-    .split('\n')
-    .map((line) => line.slice(0, MAX_LINE_LENGTH).trim())
-    .filter(Boolean);
+function quoteEntry(message: string): string {
+  const text = formatExcerpt(message, MAX_ENTRY_LENGTH);
+  return text.length <= QUOTE_HEAD_LENGTH + QUOTE_TAIL_LENGTH
+    ? text
+    : `${text.slice(0, QUOTE_HEAD_LENGTH)} ... ${text.slice(-QUOTE_TAIL_LENGTH)}`;
+}
 
-/** The last distinct error lines. They are rarely the last lines, because a stack trace or usage text follows them. */
+/** The last distinct messages of `entries`, redacted and shortened. */
+export function quoteEntries(entries: string[]): string[] {
+  const messages = entries.map((entry) => entry.replace(KLOG_HEADER, '').replace(REQUEST_DETAILS, ''));
+  return [...new Set(messages.toReversed())].slice(0, QUOTED_ENTRY_COUNT).toReversed().map(quoteEntry);
+}
+
+/** The last distinct errors. They are rarely the last lines, because a stack trace or usage text follows them. */
 export function extractErrorLines(log: string): string {
-  const lines = splitLines(log);
-  const errorLines = lines.filter((line) => ERROR_LINE.test(line));
-  const messages = (errorLines.length > 0 ? errorLines : lines).map((line) => line.replace(KLOG_HEADER, ''));
-  return [...new Set(messages.toReversed())]
-    .slice(0, QUOTED_LINE_COUNT)
-    .toReversed()
-    .map((message) => formatExcerpt(message, 300))
-    .join(' | ');
+  const entries = parseLogEntries(log);
+  return quoteEntries(entries.some(isErrorEntry) ? entries.filter(isErrorEntry) : entries).join(' | ');
 }
 
 export function appendLogExcerpt(message: string, log = ''): string {
@@ -43,37 +51,4 @@ export function appendLogExcerpt(message: string, log = ''): string {
   return excerpt ? `${message} Log: "${excerpt}".` : message;
 }
 
-export const hasErrorLine = (log: string): boolean => splitLines(log).some((line) => ERROR_LINE.test(line));
-
-/** True if `log` shows a failed call without which the first loop never starts. */
-export const hasBlockedStart = (log: string): boolean => splitLines(log).some((line) => BLOCKED_START.test(line));
-
-/** The last errors that could explain a failure. There are none beside a Go panic, and a denied `watch` is harmless. */
-function extractCauseLines(log: string): string {
-  if (/^(?:panic|fatal error): /m.test(log)) return '';
-  return extractErrorLines(
-    splitLines(log)
-      .filter((line) => !/cannot watch resource/.test(line))
-      .join('\n'),
-  );
-}
-
-export const hasApiServerOutage = (log: string): boolean => API_SERVER_OUTAGE.test(extractCauseLines(log));
-
-/** True if the last errors in `log` show that AWS or the API server denies the autoscaler. */
-export const hasAccessDenial = (log: string): boolean => ACCESS_DENIAL.test(extractCauseLines(log));
-
-export const isAwsDenial = (text: string): boolean =>
-  /AccessDenied|UnauthorizedOperation|not authorized to/i.test(text);
-
-/** The last distinct lines in which AWS denies a call. */
-export const extractAwsDenials = (log: string): string[] =>
-  [
-    ...new Set(
-      splitLines(log)
-        .filter(isAwsDenial)
-        .map((line) => line.replace(KLOG_HEADER, '').replace(/,? request ?id: [\w-]+/gi, '')),
-    ),
-  ]
-    .slice(-QUOTED_LINE_COUNT)
-    .map((line) => formatExcerpt(line, 600));
+export const hasErrorLine = (log: string): boolean => parseLogEntries(log).some(isErrorEntry);

@@ -5,6 +5,8 @@ import type { ContainerEnvironment } from './autoscaler.ts';
 export interface HealthFailure {
   reason: HealthFailureReason;
   message: string;
+  /** The log entries that revealed the failure, if it was found in the log. */
+  log?: string;
 }
 
 /** A pod of the Deployment that has not terminated. Container fields describe the autoscaler's container. */
@@ -46,13 +48,17 @@ export const hasCrashed = (pod?: Pod, failure?: HealthFailure): boolean =>
 export const listImagePods = (pods: Pod[], image: string): Pod[] =>
   pods.filter((pod) => pod.image === image && pod.phase !== 'terminating');
 
-/**
- * Also detects a crash loop between two crashes. `restartCount` covers the pod's whole life, so it counts only until
- * the current run has clearly outlasted the previous one.
- */
+export const hasStableRun = (pod: Pod, nowMs: number): boolean =>
+  isReady(pod) && nowMs - pod.startedAt >= STABLE_RUN_MS;
+
+/** A crash loop lasts through the runs between its crashes, until one of them has reached `STABLE_RUN_MS`. */
 export function detectCrashLoop(pod: Pod, nowMs: number): HealthFailure | undefined {
-  const { failure, restartCount, startedAt, lastRunMs = Infinity } = pod;
+  const { failure, restartCount, lastRunMs = Infinity } = pod;
   if (failure?.reason === 'crash-loop') return failure;
-  const isBetweenCrashes = restartCount > 1 && lastRunMs < STABLE_RUN_MS && nowMs - startedAt < 2 * lastRunMs;
+  const isBetweenCrashes = restartCount > 1 && lastRunMs < STABLE_RUN_MS && !hasStableRun(pod, nowMs);
   return isBetweenCrashes ? { reason: 'crash-loop', message: formatRestarts(pod, restartCount) } : undefined;
 }
+
+/** True if the container's run has clearly outlasted the previous one, so that the cause of a crash loop may be gone. */
+export const hasOutlastedCrash = (pod: Pod, nowMs: number): boolean =>
+  isReady(pod) && nowMs - pod.startedAt >= 2 * (pod.lastRunMs ?? 0);

@@ -1,5 +1,6 @@
 // What a cluster shows of its autoscaler's activity. Health and rollout analysis share these predicates.
-import { MINUTE_MS } from '../../util/time.ts';
+import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
+import type { Version } from '../model/version.ts';
 import { type Autoscaler, getScanIntervalMs, getSignalRefs } from './autoscaler.ts';
 import { isReady, listImagePods, type Pod } from './pod.ts';
 import type { AutoscalerStatus } from './status.ts';
@@ -10,13 +11,20 @@ export interface Lease {
   renewedAt: number;
 }
 
+/** The recent log of the container that leads, or why it could not be read. */
+export type LeaderLog = { text: string } | { error: string };
+
 export interface HealthSignals {
   autoscaler: Autoscaler;
+  /** The release of the Deployment's image. */
+  version: Version;
   pods: Pod[];
   lease?: Lease;
   status?: AutoscalerStatus;
   /** The log of the pod under suspicion. Undefined until it is loaded; empty if it cannot be read. */
   podLog?: string;
+  /** Undefined until it is loaded. */
+  leaderLog?: LeaderLog;
   /** By the API server's clock. */
   nowMs: number;
 }
@@ -31,6 +39,14 @@ export const getMaxInactivityMs = (autoscaler: Autoscaler): number =>
 
 export const hasRecentLoop = ({ autoscaler, status, nowMs }: HealthSignals): boolean =>
   status?.probedAt !== undefined && nowMs - status.probedAt <= getMaxInactivityMs(autoscaler);
+
+/** True if the status has missed three loops. */
+export const isStatusStale = ({ autoscaler, status, nowMs }: HealthSignals): boolean =>
+  status?.probedAt !== undefined && nowMs - status.probedAt > 3 * getScanIntervalMs(autoscaler);
+
+/** Covers three loops, and the minute at which the AWS provider refreshes its groups and logs why it cannot. */
+export const getLeaderLogSeconds = (autoscaler: Autoscaler): number =>
+  Math.ceil((3 * getScanIntervalMs(autoscaler) + MINUTE_MS) / SECOND_MS);
 
 export const isLeaseActive = ({ lease, nowMs }: HealthSignals): boolean =>
   lease !== undefined && nowMs - lease.renewedAt < LEASE_EXPIRY_MS;

@@ -41,15 +41,19 @@ export const FINDINGS = {
   'no-pull-request':
     'A pull request could not be opened, updated or closed. The message gives the cause. A failure of the Git host is retried.',
   'partial-proof':
-    'The autoscaler writes no status, so its main loop could not be verified. Let it write the status ConfigMap.',
+    'The autoscaler writes no status, or its log could not be read, so its main loop was not fully verified. Let it write the status ConfigMap, or allow `get` on `pods/log`.',
   'no-status':
     'The status ConfigMap is missing, so a hang would not be detected. Check that the autoscaler may write it, and may acquire its lease.',
   'no-node-groups': 'The autoscaler runs but has found no node group. Check its discovery tags and its IAM policy.',
   'cluster-unhealthy':
     'The autoscaler reports too many unready nodes, and does not scale until they recover. Repair or remove those nodes.',
+  'loop-failing':
+    "The autoscaler's log shows an error that ends every loop or fails every scale-up. Fix the cause that the message quotes.",
+  'rollback-paused':
+    'The patched image has failed, and `mode: report` or `off` prevents its rollback. Run the fix, or end the pause.',
   'group-backoff':
     'A scale-up of a group failed, and the autoscaler does not use the group for a while. The message quotes the cause. An error from `audit` if AWS denied the call.',
-  'not-working': "The current autoscaler is degraded. Read the pod's log.",
+  'not-working': "From `audit`: the autoscaler crashes, hangs or has no pod. Read the pod's log.",
   stale:
     'In `status`: the service has missed two sweeps of this cluster, so its record may be out of date. Check that its account can be listed, and whether an alarm is active.',
   'version-skew':
@@ -57,7 +61,7 @@ export const FINDINGS = {
   'mistyped-tag': 'From `audit`: an upstream image whose tag lacks the `v`, and cannot be pulled. Run `sync`.',
   'out-of-memory':
     'From `audit`: the autoscaler was OOMKilled within the last day, and runs again. Raise its memory limit.',
-  'aws-denied': "From `audit`: the autoscaler's log shows that AWS denies a call. Add the action to its IAM role.",
+  'aws-denied': "The autoscaler's log shows that AWS denies a call. Add the action to its IAM role.",
   'pending-pods':
     'From `audit`: no group can take a pending pod. The message gives the cause for each group, and what the autoscaler reported.',
   'undiscovered-group':

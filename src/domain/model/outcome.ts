@@ -13,7 +13,8 @@ import {
 import type { Settings } from './settings.ts';
 
 export interface Finding {
-  code: FindingCode | UnknownCode;
+  /** A reason, if `unhealthy` has taken its place in the outcome. */
+  code: FindingCode | Reason | UnknownCode;
   severity: Severity;
   message: string;
   fix?: string;
@@ -116,7 +117,8 @@ export function getAdvice({ status, reason, findings, pullRequestUrl }: Outcome)
   if (hasPullRequest && (reason === 'missing-rbac' || reason === 'removed-flag'))
     return 'Review and merge the pull request, which fixes this.';
   if (!details || details.severity === 'info' || findings.some(({ code }) => code === reason)) return undefined;
-  if (status === 'rolled-back') return `${details.advice} Then retry with \`--force\` on \`sync\` or \`backfill\`.`;
+  if (status === 'rolled-back')
+    return `${details.advice} \`--force\` on \`sync\` or \`backfill\` then retries at once.`;
   return hasPullRequest && status === 'unhealthy'
     ? `If the pull request reverts the image, merge it now. ${details.advice}`
     : details.advice;

@@ -5,7 +5,10 @@ export type Severity = (typeof SEVERITIES)[number];
 
 /** In descending order of severity. */
 export const STATUSES = {
-  unhealthy: { exitCode: 2, meaning: 'The autoscaler is degraded, and no pending update would repair it' },
+  unhealthy: {
+    exitCode: 2,
+    meaning: 'The autoscaler does not scale. Any other reason stays as a finding with its code',
+  },
   'rolled-back': { exitCode: 2, meaning: 'The new image failed, and the previous image was restored' },
   failed: { exitCode: 1, meaning: 'An external error prevented the reconciliation' },
   blocked: { exitCode: 2, meaning: 'The update would be unsafe' },
@@ -18,8 +21,6 @@ export const STATUSES = {
 export type SyncStatus = keyof typeof STATUSES;
 
 interface ReasonTraits {
-  /** No update is pending, so none can repair a degraded autoscaler. */
-  precludesUpdate?: boolean;
   /** The steady state after a rollout. The unreported result of that rollout replaces it. */
   followsRollout?: boolean;
   /** Expected until a new cluster has been enrolled and has an autoscaler. */
@@ -57,8 +58,16 @@ const HEALTH_FAILURES = {
     'Let the nodes pull the image: check egress, the mirror and its repository policy.',
   ),
   unschedulable: defineReason('error', 'Add capacity for one more autoscaler pod.'),
-  'crash-loop': defineReason('error', "Fix the cause that the message or the pod's log gives."),
-  'not-looping': defineReason('error', "Read the pod's log, and search for a denied list call or an AWS error."),
+  'crash-loop': defineReason('error', 'Fix the cause that the message quotes.'),
+  'not-looping': defineReason(
+    'error',
+    'Fix the cause that the message quotes, such as a denied list call or an AWS error.',
+  ),
+  'loop-failing': defineReason(
+    'error',
+    'Fix the error that the message quotes, such as a denied AWS call or a deleted launch template.',
+  ),
+  'cluster-unhealthy': defineReason('error', 'Repair or remove the nodes that are not ready.'),
   'no-node-groups': defineReason('error', "Check the autoscaler's discovery tags and its IAM policy."),
   'no-pod': defineReason('error', "Describe the Deployment's ReplicaSet and pods to see why none becomes available."),
 };
@@ -87,11 +96,8 @@ export const REASONS = {
     'warning',
     'Let the controller apply the source. If it already has, correct `source` in the configuration.',
   ),
-  'outside-window': defineReason('info', 'No action is needed. `sync --ignore-window` makes the change now.', {
-    precludesUpdate: true,
-  }),
+  'outside-window': defineReason('info', 'No action is needed. `sync --ignore-window` makes the change now.'),
   'no-image': defineReason('warning', 'Wait for the release to be published, or push it to your mirror.', {
-    precludesUpdate: true,
     followsRollout: true,
   }),
 
@@ -117,26 +123,23 @@ export const REASONS = {
   'too-new': defineReason('error', "Use an override of the cluster's minor or a lower one."),
   quarantined: defineReason(
     'error',
-    'Wait for a newer release, or fix the cause and pass `--force` to `sync` or `backfill`.',
-    { precludesUpdate: true, followsRollout: true },
+    "Wait for a newer release, or fix the cause. A change of the autoscaler's container or of the denied RBAC rule starts a retry, and so does `--force` on `sync` or `backfill`.",
+    { followsRollout: true },
   ),
   'retry-later': defineReason(
     'error',
-    'Fix the cause. The update is retried after a day, or immediately with `--force`.',
-    { precludesUpdate: true, followsRollout: true },
+    'Fix the cause. The update is retried after the time in the message, or immediately with `--force`.',
+    { followsRollout: true },
   ),
   reverted: defineReason(
     'warning',
     `Change the image at its source, pin it with ${IMAGE_TAG} or pause with ${MODE_TAG}.`,
   ),
-  'custom-image': defineReason('warning', 'Update your own build, or set `autoscalerImageTagOverride` to replace it.', {
-    precludesUpdate: true,
-  }),
+  'custom-image': defineReason('warning', 'Update your own build, or set `autoscalerImageTagOverride` to replace it.'),
   ambiguous: defineReason('error', 'Select one Deployment with `deployment: NAMESPACE/NAME`.'),
   paused: defineReason(
     'warning',
     'Resume the Deployment with `kubectl rollout resume`, in the context of that cluster.',
-    { precludesUpdate: true },
   ),
   'invalid-tag': defineReason('error', 'Correct or remove the EKS cluster tag.'),
   'unreadable-state': defineReason(

@@ -1,7 +1,7 @@
 // What the service stores about a cluster between reconciliations.
 import { formatImage, parseImage } from '../model/image.ts';
 import { type Finding, hasSameLabel, isInSyncOrSkipped, type Outcome } from '../model/outcome.ts';
-import { isPodStartFailure } from '../model/reasons.ts';
+import { isPodStartFailure, type SyncStatus } from '../model/reasons.ts';
 import type { ActiveRollout, ReconcileHistory } from '../plan/request.ts';
 
 interface OutcomeSummary extends Pick<Outcome, 'status' | 'reason' | 'image' | 'desiredImage' | 'kubernetesVersion'> {
@@ -13,6 +13,8 @@ export interface Notification {
   /** A notifier's id. */
   channel: string;
   outcome: Outcome;
+  /** The outcome ends an `unhealthy` one, so operators receive it as promptly. */
+  isRecovery?: boolean;
 }
 
 export interface ClusterRecord {
@@ -48,6 +50,7 @@ export interface RecordUpdate {
 }
 
 const MAX_OUTBOX_SIZE = 10;
+const INCONCLUSIVE_STATUSES = new Set<SyncStatus>(['unhealthy', 'failed', 'skipped']);
 // Two missed sweeps, and a margin.
 const STALE_SWEEP_COUNT = 2.5;
 
@@ -99,9 +102,10 @@ export function updateClusterRecord(previous: ClusterRecord | undefined, update:
 
   // Otherwise the first sweep would send operators one message for each healthy cluster.
   const isRoutine = record.lastNotified === undefined && isInSyncOrSkipped(outcome);
+  const isRecovery = (record.lastNotified?.status === 'unhealthy' && !INCONCLUSIVE_STATUSES.has(status)) || undefined;
   const notifications = channels
     .filter(({ isForOperators }) => !isForOperators || !isRoutine)
-    .map(({ id }) => ({ channel: id, outcome }));
+    .map(({ id }) => ({ channel: id, outcome, isRecovery }));
   return {
     ...record,
     lastNotified: summary,

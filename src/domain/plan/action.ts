@@ -1,9 +1,12 @@
 import type { Health } from '../autoscaler/health.ts';
 import type { Pod } from '../autoscaler/pod.ts';
+import type { GitSource } from '../model/git-source.ts';
 import { createCondition, type SyncCondition } from '../model/outcome.ts';
 import type { Version } from '../model/version.ts';
+import type { Access } from '../preflight/rbac.ts';
 import type { CanaryRequest } from '../rollout/canary-admission.ts';
 import type { RolloutState } from '../rollout/state.ts';
+import { type RolloutEvent, transitionRollout } from '../rollout/transition.ts';
 import type { LoadableInputs, Observation } from './observation.ts';
 import type { ProposalRecord, ProposalRequest, UpdateProposal } from './proposal.ts';
 import type { ReconcileHistory, WaitCause } from './request.ts';
@@ -28,6 +31,8 @@ export interface FinishAction {
   health?: Health;
   /** In a dry run, the update that a real run would start. */
   pendingUpdate?: CanaryRequest;
+  /** In a dry run, true if a real run would roll back. */
+  hasPendingRollback?: boolean;
   /** The update that only a change of the source can make. In a dry run, also one that a real run would patch first. */
   proposal?: UpdateProposal;
   proposalRecord?: ProposalRecord;
@@ -39,6 +44,9 @@ export type Action =
   | { kind: 'load'; inputs: (keyof LoadableInputs)[] }
   | { kind: 'searchAutoscalers' }
   | { kind: 'readPodLog'; pod: Pod; previousRun: boolean }
+  | { kind: 'readLeaderLog'; pod: Pod }
+  | { kind: 'reviewDenial'; accesses: Access[] }
+  | { kind: 'findMergedRevert'; source: GitSource; tag: string }
   | { kind: 'reviewAccess'; version: Version }
   | { kind: 'dryRunPatch'; patch: DeploymentPatch }
   | { kind: 'checkCanary'; request: CanaryRequest }
@@ -75,8 +83,15 @@ export const buildPatch = ({ autoscaler }: Observation, rollout: RolloutState, i
   image,
 });
 
-/** Stores `rollout` without a change of the image. */
-export const planStateWrite = (observation: Observation, rollout: RolloutState, event?: KubernetesEvent): Action =>
-  observation.isPassive
-    ? { kind: 'recordRollout', rollout }
-    : { kind: 'patchDeployment', patch: buildPatch(observation, rollout), event };
+/** Stores the state that follows `rolloutEvent`, without a change of the image. */
+export function planTransition(
+  observation: Observation,
+  previous: RolloutState,
+  rolloutEvent: RolloutEvent,
+  event?: KubernetesEvent,
+): Action {
+  const rollout = transitionRollout(previous, rolloutEvent, observation.nowMs);
+  return observation.canWrite
+    ? { kind: 'patchDeployment', patch: buildPatch(observation, rollout), event }
+    : { kind: 'recordRollout', rollout };
+}

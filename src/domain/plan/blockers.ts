@@ -1,83 +1,65 @@
 // Reasons not to patch an image that is better than the current one.
 import { DAY_MS, formatTimestamp } from '../../util/time.ts';
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
+import { isStopped } from '../autoscaler/health.ts';
 import { createSourceChangeFinding, detectOwner } from '../autoscaler/owner.ts';
-import { parseImage } from '../model/image.ts';
 import { createCondition, type SyncCondition } from '../model/outcome.ts';
-import { IMAGE_TAG, MODE_TAG, type Settings } from '../model/settings.ts';
-import { isLowerPatch } from '../model/version.ts';
+import { IMAGE_TAG, MODE_TAG, PRODUCT, type Settings } from '../model/settings.ts';
 import type { Target } from '../releases/selection.ts';
-import { getManagedImage, type ImageFailure, listImageFailures, type RolloutState } from '../rollout/state.ts';
+import { getManagedImage, getRequestedImage, type ImageFailure, type RolloutState } from '../rollout/state.ts';
 import { getHealth } from './health-check.ts';
 import type { Observation } from './observation.ts';
-import { isForced } from './request.ts';
 
 export interface ProposedUpdate {
   target: Target;
   desiredImage: string;
   /** The latest rollout, even if `kubectl rollout undo` has removed it from the Deployment. */
   lastRollout?: RolloutState;
+  failures: ImageFailure[];
 }
 
 export const findUpdateBlocker = (observation: Observation, update: ProposedUpdate): SyncCondition | undefined =>
-  checkPastFailures(observation, update) ??
   checkExternalRevert(observation, update) ??
+  checkOtherWriter(observation, update) ??
   checkPaused(observation.autoscaler);
 
-function checkPastFailures(
-  observation: Observation,
-  { target, lastRollout }: ProposedUpdate,
-): SyncCondition | undefined {
-  const failures = lastRollout ? listImageFailures(lastRollout, observation.autoscaler.image) : [];
-  const failure = failures.findLast((candidate) => isBlockedByFailure(observation, target, candidate));
-  if (!failure) return undefined;
-
-  const { image, failedAt, message, hold } = failure;
-  const cause = `${parseImage(image).tag} failed on this cluster at ${formatTimestamp(failedAt)}: ${message}`;
-  if (hold === 'quarantine')
-    return createCondition('blocked', 'quarantined', `${target.tag} is quarantined, because ${cause}`);
-  const retryTime = hold === 'day' ? `after ${formatTimestamp(failedAt + DAY_MS)}` : 'at the next reconciliation';
-  return createCondition('blocked', 'retry-later', `The next attempt is ${retryTime}. ${cause}`);
-}
-
-function isBlockedByFailure({ request, nowMs }: Observation, target: Target, failure: ImageFailure): boolean {
-  const { repository, tag } = parseImage(failure.image);
-  const isSameTag = tag === target.tag;
-  // One request makes one attempt, even with `force`.
-  if (isSameTag && failure.failedAt >= request.requestedAt) return true;
-  if (isForced(request, target.tag)) return false;
-  switch (failure.hold) {
-    case 'none':
-      return false;
-    case 'day':
-      return isSameTag && repository === target.repository && nowMs - failure.failedAt < DAY_MS;
-    case 'quarantine':
-      // Each attempt interrupts scaling, and an older patch is unlikely to contain the fix.
-      return target.source === 'override'
-        ? isSameTag && failure.wasOverride
-        : isSameTag || isLowerPatch(target.tag, tag);
-  }
-}
+/** Only the schedule waits, and only while the autoscaler runs. */
+const isRestoreDeferred = (observation: Observation, restoreAt: number): boolean =>
+  observation.request.trigger === 'schedule' && !isStopped(getHealth(observation)) && observation.nowMs < restoreAt;
 
 /** An external change can be a routine Helm run or an emergency rollback, and the two are indistinguishable. */
 function checkExternalRevert(
   observation: Observation,
   { desiredImage, lastRollout }: ProposedUpdate,
 ): SyncCondition | undefined {
-  const { autoscaler, cluster, request, nowMs } = observation;
+  const { autoscaler, cluster, request } = observation;
   const managedImage = getManagedImage(lastRollout);
   if (!lastRollout || !managedImage || managedImage === autoscaler.image || lastRollout.minor !== cluster.minor)
     return undefined;
 
   const restoreAt = Math.max(autoscaler.progressedAt ?? 0, lastRollout.updatedAt) + DAY_MS;
-  const isDeferred = request.trigger === 'schedule' && getHealth(observation).kind !== 'degraded' && nowMs < restoreAt;
   // The request that patched the image does not patch it a second time.
-  if (!isDeferred && request.requestedAt > lastRollout.startedAt) return undefined;
+  if (!isRestoreDeferred(observation, restoreAt) && request.requestedAt > lastRollout.startedAt) return undefined;
   const message = `The image was changed externally from ${managedImage} to ${autoscaler.image}. The first sweep after ${formatTimestamp(restoreAt)} restores it, unless the cluster tag ${IMAGE_TAG} pins the image or ${MODE_TAG} pauses updates.`;
   return {
     ...createCondition('blocked', 'reverted', message),
     findings: [createSourceChangeFinding(autoscaler, desiredImage)],
   };
+}
+
+/** Another hub, or a `sync` with another configuration, writes the same annotation. Only the history tells them apart. */
+function checkOtherWriter(
+  observation: Observation,
+  { desiredImage, lastRollout }: ProposedUpdate,
+): SyncCondition | undefined {
+  const { autoscaler, cluster, request, isPassive } = observation;
+  if (isPassive || lastRollout?.image !== autoscaler.image || lastRollout.minor !== cluster.minor) return undefined;
+  const { previous, previousImage, requestedPreviousImage = previousImage, startedAt } = lastRollout;
+  const wouldUndo = previous.wasManaged && requestedPreviousImage === desiredImage;
+  const isOwnPatch = request.history.lastPatchedImage === getRequestedImage(lastRollout);
+  if (!wouldUndo || isOwnPatch || !isRestoreDeferred(observation, startedAt + DAY_MS)) return undefined;
+  const message = `Another deployment of ${PRODUCT}, or \`sync\`, changed the image from ${desiredImage} to ${autoscaler.image}. The first sweep after ${formatTimestamp(startedAt + DAY_MS)} restores it. Give both the same configuration, or set \`mode: off\` in one.`;
+  return createCondition('blocked', 'reverted', message);
 }
 
 const checkPaused = ({ paused }: Autoscaler): SyncCondition | undefined =>

@@ -7,9 +7,8 @@ import { getReasonDetails } from '../model/reasons.ts';
 import { formatMinor } from '../model/version.ts';
 import { getPatchedAt, getRequestedImage, isActive, type RolloutState } from '../rollout/state.ts';
 import { createFinishAction, type DeploymentPatch, type FinishAction } from './action.ts';
-import type { Observation } from './observation.ts';
+import { hasImageChanged, type Observation } from './observation.ts';
 import { advanceBaseline } from './plan-passive.ts';
-import { hasImageChanged } from './plan-rollout.ts';
 import type { ActiveRollout, ReconcileRequest } from './request.ts';
 import type { ReconcileResult } from './result.ts';
 
@@ -35,7 +34,8 @@ export function buildResult(
   const finish =
     finishOrError instanceof ExternalError ? createFinishAction(createFailedCondition(finishOrError)) : finishOrError;
   const newClusterWait = activeRollout ? undefined : checkNewCluster(request, finish, nowMs, cluster);
-  const { condition, waitingFor, health, pendingUpdate, proposalRecord, deferral } = newClusterWait ?? finish;
+  const { condition, waitingFor, health, pendingUpdate, hasPendingRollback, proposalRecord, deferral } =
+    newClusterWait ?? finish;
 
   // From the patch on, each outcome of the job names both images. An autoscaler that is in sync has no other.
   const namedRollout =
@@ -58,6 +58,7 @@ export function buildResult(
     waitingFor,
     health,
     pendingUpdate,
+    hasPendingRollback,
     proposalRecord,
     deferral,
     activeRollout,
@@ -66,6 +67,8 @@ export function buildResult(
     baseline: observation?.isPassive ? advanceBaseline(observation, health) : undefined,
     mode: observation?.settings.mode,
     hasSearched: observation?.otherAutoscalers !== undefined,
+    hasReadLog: observation?.inputs.leaderLog !== undefined,
+    isPaused: observation?.isPaused,
   };
 }
 

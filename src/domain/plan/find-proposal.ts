@@ -3,14 +3,8 @@ import { parseImage, TAG_PATTERN } from '../model/image.ts';
 import { type Finding, isErrorFinding } from '../model/outcome.ts';
 import { parseTagMinor } from '../model/version.ts';
 import type { Target } from '../releases/selection.ts';
-import {
-  getRequestedImage,
-  isBaking,
-  isInProgress,
-  listImageFailures,
-  type RolloutState,
-  wasRolledBack,
-} from '../rollout/state.ts';
+import { findOperatorRevert, findOwnFailure, isCounted } from '../rollout/evidence.ts';
+import { getRequestedImage, isBaking, isInProgress, type RolloutState, wasRolledBack } from '../rollout/state.ts';
 import type { FinishAction } from './action.ts';
 import type { Observation } from './observation.ts';
 import { canRestorePreviousImage } from './plan-rollback.ts';
@@ -28,7 +22,7 @@ export function createUpdateProposal({ tag, source }: Target, findings: Finding[
 export function findProposal(observation: Observation, finish: FinishAction): Proposal | undefined {
   const { rollout, request, inputs } = observation;
   const isMonitoring = rollout && (isInProgress(rollout) || (isBaking(rollout) && !request.proposesDuringBake));
-  if (isMonitoring || finish.condition.status === 'waiting') return undefined;
+  if (isMonitoring || (finish.waitingFor && !['bake', 'window'].includes(finish.waitingFor))) return undefined;
   if (finish.proposal) return finish.proposal;
 
   const record = request.history.proposalRecord;
@@ -39,7 +33,8 @@ export function findProposal(observation: Observation, finish: FinishAction): Pr
     const isApplied = parseImage(observation.autoscaler.image).tag === record.pendingTag;
     if (!hasNewResult || !(isApplied || rollout?.phase === 'failed')) return undefined;
   }
-  const proposal = rollout && (findRevert(observation, rollout) ?? findVerifiedUpdate(observation, rollout, finish));
+  const proposal =
+    rollout && (findRevert(observation, rollout, finish) ?? findVerifiedUpdate(observation, rollout, finish));
   return proposal ?? ((mayBeOpen(record) && isTargetKnown) || hasNewResult ? { kind: 'withdraw' } : undefined);
 }
 
@@ -49,14 +44,19 @@ function getValidTag(image: string): string | undefined {
   return TAG_PATTERN.test(tag) ? tag : undefined;
 }
 
-function findRevert(observation: Observation, rollout: RolloutState): Proposal | undefined {
-  const { autoscaler, cluster, settings } = observation;
+function findRevert(observation: Observation, rollout: RolloutState, { health }: FinishAction): Proposal | undefined {
+  const { autoscaler, cluster, settings, isPassive } = observation;
   const isRestored = wasRolledBack(rollout);
   const hasFailed = rollout.phase === 'failed' || isRestored;
   const isCurrent =
     rollout.minor === cluster.minor && [rollout.image, rollout.previousImage].includes(autoscaler.image);
   const failedTag = getValidTag(getRequestedImage(rollout));
   if (!hasFailed || !isCurrent || !failedTag) return undefined;
+  // The image runs again and works, or it failed only after an operator's change of the container.
+  const failure = findOwnFailure(rollout);
+  const hasRecovered = !isPassive && health?.kind === 'healthy';
+  const isExcused = !isCounted(failure) && failure?.containerHash !== rollout.containerHash;
+  if (autoscaler.image === rollout.image && (hasRecovered || isExcused)) return undefined;
 
   const previousImage = rollout.requestedPreviousImage ?? rollout.previousImage;
   const tag = getValidTag(previousImage);
@@ -74,8 +74,7 @@ function findVerifiedUpdate(
 ): Proposal | undefined {
   const tag = getValidTag(getRequestedImage(rollout));
   if (isPassive || rollout.phase !== 'verified' || rollout.minor !== cluster.minor || !tag) return undefined;
-  const hasFailed = listImageFailures(rollout, autoscaler.image).some(({ image }) => parseImage(image).tag === tag);
-  if (hasFailed) return { kind: 'withdraw', failedTag: tag };
+  if (findOperatorRevert(rollout, autoscaler.image)) return { kind: 'withdraw', failedTag: tag };
 
   const desiredImage = condition.desiredImage ?? autoscaler.image;
   if (desiredImage !== rollout.image && parseImage(desiredImage).tag !== tag) return undefined;

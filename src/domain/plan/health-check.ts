@@ -1,26 +1,39 @@
 // Loads as few signals as the autoscaler's health needs, and applies that health to a condition.
 import { getSignalRefs } from '../autoscaler/autoscaler.ts';
-import { evaluateHealth, type Health, type HealthContext, isAutoscalerActive } from '../autoscaler/health.ts';
+import {
+  type Degraded,
+  evaluateHealth,
+  type Health,
+  type HealthContext,
+  isAutoscalerActive,
+} from '../autoscaler/health.ts';
+import { type Diagnosis, diagnoseLog } from '../autoscaler/log-diagnosis.ts';
 import { appendLogExcerpt } from '../autoscaler/pod-log.ts';
-import { hasCrashed, type HealthFailure, type Pod } from '../autoscaler/pod.ts';
-import type { HealthSignals } from '../autoscaler/signals.ts';
-import type { Finding, SyncCondition } from '../model/outcome.ts';
-import { getReasonDetails } from '../model/reasons.ts';
+import { hasCrashed, type HealthFailure, type Pod, STABLE_RUN_MS } from '../autoscaler/pod.ts';
+import { findLeader, type HealthSignals, isStatusStale } from '../autoscaler/signals.ts';
+import { createNotCheckedFinding, type Finding, getSeverity, type SyncCondition } from '../model/outcome.ts';
+import { getEffectiveVersion } from '../model/version.ts';
 import { canWriteStatus } from '../preflight/access-review.ts';
+import { checkDiagnosis } from '../preflight/learned.ts';
 import { startAnalysis } from '../rollout/analysis.ts';
 import { getAnalysisTimeouts } from '../rollout/deadline.ts';
-import type { Analysis } from '../rollout/state.ts';
+import { type Analysis, getLastAppliedImage } from '../rollout/state.ts';
 import { type Action, loadMissingInputs } from './action.ts';
-import type { Observation } from './observation.ts';
+import { type Observation, parseEffectiveImage } from './observation.ts';
 
-export const getHealthSignals = ({ autoscaler, inputs, nowMs }: Observation): HealthSignals => ({
-  autoscaler,
-  pods: inputs.workload?.pods ?? [],
-  lease: inputs.lease,
-  status: inputs.status,
-  podLog: inputs.podLog,
-  nowMs,
-});
+export function getHealthSignals(observation: Observation): HealthSignals {
+  const { autoscaler, cluster, inputs, nowMs } = observation;
+  return {
+    autoscaler,
+    version: getEffectiveVersion(parseEffectiveImage(observation).tag, cluster.actualMinor ?? cluster.minor),
+    pods: inputs.workload?.pods ?? [],
+    lease: inputs.lease,
+    status: inputs.status,
+    podLog: inputs.podLog,
+    leaderLog: inputs.leaderLog,
+    nowMs,
+  };
+}
 
 export const startImageAnalysis = (observation: Observation, image: string): Analysis =>
   startAnalysis(
@@ -29,10 +42,14 @@ export const startImageAnalysis = (observation: Observation, image: string): Ana
     getAnalysisTimeouts(observation.autoscaler, observation.settings),
   );
 
-export const getHealthContext = ({ inputs, request }: Observation): HealthContext => ({
-  canWriteStatus: inputs.canWriteStatus,
-  progressingSince: request.history.progressingSince,
-});
+export function getHealthContext({ autoscaler, inputs, request: { history }, settings }: Observation): HealthContext {
+  return {
+    canWriteStatus: inputs.canWriteStatus,
+    progressingSince: history.progressingSince,
+    lastReason: history.lastFailure?.image === autoscaler.image ? history.lastFailure.reason : undefined,
+    ignoredCodes: settings.ignoreFindings,
+  };
+}
 
 /** Whether the autoscaler can write a status that shows its loop. */
 export const expectsStatus = ({ autoscaler, inputs }: Observation): boolean =>
@@ -44,57 +61,113 @@ export const getHealth = (observation: Observation): Health =>
   evaluateHealth(getHealthSignals(observation), getHealthContext(observation));
 
 export function loadPodLog({ inputs }: Observation, pod?: Pod, failure?: HealthFailure): Action | undefined {
-  if (!pod || inputs.podLog !== undefined) return undefined;
+  if (!pod || failure?.log !== undefined || inputs.podLog !== undefined) return undefined;
   return { kind: 'readPodLog', pod, previousRun: hasCrashed(pod, failure) };
 }
 
-/** The next read that `getHealth` needs. For a healthy autoscaler that is the status alone, or else the lease. */
+/** The next read toward the leader's log. Undefined also if no pod of the image leads. */
+export function loadLeaderLog(observation: Observation): Action | undefined {
+  if (observation.inputs.leaderLog) return undefined;
+  const leader = findLeader(getHealthSignals(observation));
+  return loadMissingInputs(observation, 'workload', 'lease') ?? (leader && { kind: 'readLeaderLog', pod: leader.pod });
+}
+
+/** The annotation tells a caller without a history that the last result came from the log. */
+function needsLeaderLog(observation: Observation): boolean {
+  const { request, rollout, autoscaler } = observation;
+  const unrecoveredFailure = rollout?.recovered === false ? rollout.failures.at(-1) : undefined;
+  const isSameImage = rollout !== undefined && getLastAppliedImage(rollout) === autoscaler.image;
+  return (
+    request.readsLog === true ||
+    isStatusStale(getHealthSignals(observation)) ||
+    getHealthContext(observation).lastReason === 'loop-failing' ||
+    (isSameImage && (rollout.unhealthy ?? unrecoveredFailure)?.reason === 'loop-failing')
+  );
+}
+
+/** Between two crashes the status appears healthy, apart from showing a recent start. */
+function couldBeCrashing(observation: Observation): boolean {
+  const { inputs, nowMs } = observation;
+  return (
+    nowMs - (inputs.status?.healthChangedAt ?? nowMs) < STABLE_RUN_MS ||
+    getHealthContext(observation).lastReason === 'crash-loop'
+  );
+}
+
+/** The next read that `getHealth` needs. For an autoscaler that has been healthy for a while, that is the status alone. */
 export function loadHealthSignals(observation: Observation): Action | undefined {
   const { autoscaler, inputs } = observation;
   const writesStatus = getSignalRefs(autoscaler).status !== undefined;
   const firstRead = loadMissingInputs(observation, writesStatus ? 'status' : 'lease');
   if (firstRead) return firstRead;
 
-  if (!autoscaler.rolloutComplete || !isAutoscalerActive(getHealthSignals(observation))) {
-    const isStatusMissing = writesStatus && !inputs.status;
-    const nextRead = loadMissingInputs(
-      observation,
-      'workload',
-      'lease',
-      ...(isStatusMissing ? (['canWriteStatus'] as const) : []),
-    );
-    if (nextRead) return nextRead;
-  }
+  const isActive = autoscaler.rolloutComplete && isAutoscalerActive(getHealthSignals(observation));
+  const statusReview = writesStatus && !inputs.status ? (['canWriteStatus'] as const) : [];
+  const read =
+    (isActive ? undefined : loadMissingInputs(observation, 'workload', 'lease', ...statusReview)) ??
+    (needsLeaderLog(observation) ? loadLeaderLog(observation) : undefined) ??
+    (couldBeCrashing(observation) ? loadMissingInputs(observation, 'workload') : undefined);
+  if (read) return read;
+
   const health = getHealth(observation);
   if (health.kind === 'healthy') return undefined;
   return loadPodLog(observation, health.pod, health.kind === 'degraded' ? health.failure : undefined);
 }
 
-/** Returns the condition as `health` changes it, and the findings to add. `isUpdatable` is false if no run may patch. */
-export function applyHealth(
-  { inputs }: Observation,
-  condition: SyncCondition,
-  health: Health,
-  isUpdatable: boolean,
-): { condition: SyncCondition; findings: Finding[] } {
+/** The failure's message with its quotation from the log, and the cause that the log names. */
+export function describeFailure(
+  observation: Observation,
+  failure: HealthFailure,
+  pod?: Pod,
+): { message: string; diagnosis: Diagnosis } {
+  const log = failure.log ?? (pod && observation.inputs.podLog) ?? '';
+  // The kernel ended the container, whatever it had logged.
+  const wasKilled = hasCrashed(pod, failure) && pod?.oomKilledAt !== undefined;
+  return {
+    message: appendLogExcerpt(failure.message, log),
+    diagnosis: diagnoseLog(wasKilled ? '' : log, getHealthSignals(observation).version),
+  };
+}
+
+/** Returns the condition as `health` changes it, with the findings about that health. */
+export function applyHealth(observation: Observation, condition: SyncCondition, health: Health): SyncCondition {
+  const { leaderLog } = observation.inputs;
+  const { findings = [] } = condition;
   switch (health.kind) {
-    case 'healthy':
-      return { condition, findings: health.findings };
-    case 'progressing': {
-      const starting = { status: 'waiting', reason: 'verifying', message: 'The autoscaler is starting.' } as const;
-      return { condition: condition.status === 'in-sync' ? { ...condition, ...starting } : condition, findings: [] };
+    case 'healthy': {
+      const isUnread = leaderLog && 'error' in leaderLog && condition.status !== 'updated';
+      const unread = isUnread ? [createNotCheckedFinding(`Not checked: the autoscaler's log. ${leaderLog.error}`)] : [];
+      return { ...condition, findings: [...health.findings, ...unread, ...findings] };
     }
-    case 'degraded': {
-      const message = appendLogExcerpt(health.failure.message, inputs.podLog);
-      if (isUpdatable && condition.reason && !getReasonDetails(condition.reason)?.precludesUpdate) {
-        return { condition, findings: [{ code: 'not-working', severity: 'error', message }] };
-      }
-      const unhealthy = {
-        status: 'unhealthy',
-        reason: health.failure.reason,
-        message: `${condition.message} ${message}`,
-      } as const;
-      return { condition: { ...condition, ...unhealthy }, findings: [] };
-    }
+    case 'progressing':
+      return condition.status === 'in-sync'
+        ? { ...condition, status: 'waiting', reason: 'verifying', message: 'The autoscaler is starting.' }
+        : condition;
+    case 'degraded':
+      return createUnhealthyCondition(observation, condition, health);
   }
+}
+
+function createUnhealthyCondition(
+  observation: Observation,
+  condition: SyncCondition,
+  { failure, pod, findings: statusFindings = [] }: Degraded,
+): SyncCondition {
+  const { message, diagnosis } = describeFailure(observation, failure, pod);
+  const { autoscaler, version } = getHealthSignals(observation);
+  const { reason, findings = [] } = condition;
+  const isReplaced = reason !== undefined && !findings.some(({ code }) => code === reason);
+  const replaced: Finding[] = isReplaced
+    ? [{ code: reason, severity: getSeverity(condition), message: condition.message }]
+    : [];
+  const learned = checkDiagnosis(autoscaler, version, diagnosis).filter(
+    (finding) => !findings.some((other) => other.message === finding.message),
+  );
+  return {
+    ...condition,
+    status: 'unhealthy',
+    reason: failure.reason,
+    message: reason ? message : `${condition.message} ${message}`,
+    findings: [...statusFindings, ...learned, ...replaced, ...findings],
+  };
 }

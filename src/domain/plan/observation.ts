@@ -1,6 +1,7 @@
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
+import { hashFlags } from '../autoscaler/command-line.ts';
 import type { Pod } from '../autoscaler/pod.ts';
-import type { Lease } from '../autoscaler/signals.ts';
+import type { LeaderLog, Lease } from '../autoscaler/signals.ts';
 import type { AutoscalerStatus } from '../autoscaler/status.ts';
 import type { ClusterInfo } from '../model/cluster.ts';
 import type { ControlPlaneState, VersionUpdate } from '../model/control-plane.ts';
@@ -12,7 +13,7 @@ import type { TaggedGroup } from '../preflight/empty-groups.ts';
 import type { Resolution } from '../releases/selection.ts';
 import type { CanaryBlocker } from '../rollout/canary-admission.ts';
 import type { CanaryState } from '../rollout/canary.ts';
-import { getRequestedImage, type RolloutState } from '../rollout/state.ts';
+import { getLastAppliedImage, getRequestedImage, type RolloutState } from '../rollout/state.ts';
 import type { ProposalResult } from './proposal.ts';
 import type { ReconcileRequest } from './request.ts';
 
@@ -39,7 +40,7 @@ export interface LoadableInputs {
 }
 
 type DryRunResult =
-  | { kind: 'accepted'; appliedImage: string }
+  | { kind: 'accepted'; appliedImage: string; containerHash: string }
   | { kind: 'denied'; message: string }
   | { kind: 'notChecked'; finding: Finding };
 
@@ -47,6 +48,12 @@ type DryRunResult =
 export interface PlanInputs extends LoadableInputs {
   /** `readPodLog` */
   podLog: string;
+  /** `readLeaderLog` */
+  leaderLog: LeaderLog;
+  /** `reviewDenial`. Undefined if the review failed. */
+  isStillDenied: boolean | undefined;
+  /** `findMergedRevert`. Undefined if the Git host failed. */
+  hasMergedRevert: boolean | undefined;
   /** `reviewAccess` */
   accessReview: AccessReview;
   /** `dryRunPatch` */
@@ -71,21 +78,36 @@ export interface Observation {
   request: ReconcileRequest;
   cluster: ClusterInfo;
   settings: Settings;
-  /** Set if a cluster tag is invalid. An active rollout continues, and no other starts. */
-  tagBlocker?: SyncCondition;
+  /** Set if a cluster tag is invalid or the annotation is unreadable. An active rollout continues, and no other starts. */
+  blocker?: SyncCondition;
   nowMs: number;
   autoscaler: Autoscaler;
   /** Every other autoscaler in the cluster. Undefined until the cluster has been searched. */
   otherAutoscalers?: Autoscaler[];
   rollout?: RolloutState;
-  /** False in a dry run, in `mode: report`, and for a Deployment that a controller owns. */
+  /** False in a dry run, in `mode: report` or `off`, and for a Deployment that a controller owns. */
   canWrite: boolean;
   /** True if another party sets the image. `rollout` then comes from the history instead of the annotation. */
   isPassive: boolean;
+  /** True if the mode stops the writes of a rollout in progress. `rollout` then advances in the history. */
+  isPaused: boolean;
   inputs: Partial<PlanInputs>;
 }
 
-export const canAdvanceRollout = ({ canWrite, isPassive }: Observation): boolean => canWrite || isPassive;
+export const canAdvanceRollout = ({ canWrite, isPassive, isPaused }: Observation): boolean =>
+  canWrite || isPassive || isPaused;
+
+export const hasImageChanged = ({ autoscaler }: Observation, rollout: RolloutState): boolean =>
+  getLastAppliedImage(rollout) !== autoscaler.image;
+
+export const haveFlagsChanged = ({ autoscaler }: Observation, rollout: RolloutState): boolean =>
+  hashFlags(autoscaler.flags) !== rollout.flagsHash;
+
+/** A rollout that an earlier release started knows only its flags. */
+export const hasContainerChanged = (observation: Observation, rollout: RolloutState): boolean =>
+  rollout.containerHash === undefined
+    ? haveFlagsChanged(observation, rollout)
+    : rollout.containerHash !== observation.autoscaler.containerHash;
 
 /** True if each of `keys` is loaded. A loaded input can be undefined. */
 export const hasInputs = <Key extends keyof PlanInputs>(

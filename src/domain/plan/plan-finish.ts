@@ -11,8 +11,9 @@ import type { Action, FinishAction } from './action.ts';
 import { adaptToAssumedVersion } from './assumed-version.ts';
 import { checkGitOpsOwner } from './blockers.ts';
 import { applyHealth, getHealth, loadHealthSignals } from './health-check.ts';
-import { canAdvanceRollout, type Observation, parseEffectiveImage } from './observation.ts';
-import { hasImageChanged } from './plan-rollout.ts';
+import { canAdvanceRollout, hasImageChanged, type Observation, parseEffectiveImage } from './observation.ts';
+import { checkPausedRollback } from './pause.ts';
+import { isRollbackDue } from './plan-monitoring.ts';
 import type { WaitCause } from './request.ts';
 
 /** Completes the condition with the health and the findings of the image that is set on the Deployment. */
@@ -20,32 +21,42 @@ export function planFinish(observation: Observation, action: FinishAction): Acti
   const read = loadHealthSignals(observation);
   if (read) return read;
 
-  const { autoscaler, cluster, settings, inputs } = observation;
+  const { autoscaler, cluster, inputs } = observation;
   const health = getHealth(observation);
-  const isUpdatable = settings.mode === 'apply' && !checkGitOpsOwner(autoscaler, settings);
-  const { condition, findings: healthFindings } = applyHealth(observation, action.condition, health, isUpdatable);
+  const condition = applyHealth(observation, action.condition, health);
   const version = getEffectiveVersion(parseEffectiveImage(observation).tag, cluster.minor);
   const podEnvironments = listImagePods(inputs.workload?.pods ?? [], autoscaler.image).map(
     ({ environment }) => environment,
   );
   const findings = [
     ...checkUnverifiedRollout(observation),
-    ...healthFindings,
+    ...(health.kind === 'degraded' ? checkPausedRollback(observation) : []),
     ...checkKnownFaults({ autoscaler, version, denied: [], live: { region: cluster.region, podEnvironments } }),
     ...(inputs.resolution?.findings ?? []),
     ...(condition.findings ?? []),
   ];
   const desiredImage = action.condition.status === 'in-sync' ? autoscaler.image : condition.desiredImage;
+  // An unhealthy autoscaler does not end the wait for the update that may repair it.
+  const isWaiting = [action.condition, condition].some(({ status }) => status === 'waiting');
   const windowWait = action.waitingFor === 'window' ? action.waitingFor : undefined;
+  const hasPendingRollback = wouldRollBack(observation, health);
+  const message = hasPendingRollback
+    ? `${condition.message} \`sync\` or the service rolls it back.`
+    : condition.message;
   return {
     ...action,
     health,
-    condition: { ...condition, desiredImage, findings: adaptToAssumedVersion(observation, findings) },
-    waitingFor:
-      condition.status === 'waiting'
-        ? (action.waitingFor ?? 'verification')
-        : (getBakeWait(observation, health) ?? windowWait),
+    hasPendingRollback,
+    condition: { ...condition, message, desiredImage, findings: adaptToAssumedVersion(observation, findings) },
+    waitingFor: isWaiting ? (action.waitingFor ?? 'verification') : (getBakeWait(observation, health) ?? windowWait),
   };
+}
+
+function wouldRollBack(observation: Observation, health: Health): boolean {
+  const { autoscaler, rollout, request, settings } = observation;
+  const mayPatch = settings.mode === 'apply' && settings.rollback && !checkGitOpsOwner(autoscaler, settings);
+  if (!request.dryRun || !mayPatch || !rollout || hasImageChanged(observation, rollout)) return false;
+  return isRollbackDue(observation, rollout, health);
 }
 
 /** A bake that cannot complete, because the autoscaler is degraded, is left to the schedule at its nominal end. */
@@ -56,10 +67,10 @@ function getBakeWait(observation: Observation, health: Health): WaitCause | unde
 }
 
 function checkUnverifiedRollout(observation: Observation): Finding[] {
-  const { rollout, autoscaler, cluster } = observation;
+  const { rollout, autoscaler, cluster, settings } = observation;
   if (!rollout || !isInProgress(rollout) || hasImageChanged(observation, rollout)) return [];
   const message = `${autoscaler.image} was patched, and its verification has not been completed.`;
-  return [
-    { code: 'unverified', severity: 'warning', message, fix: formatShellCommand(PRODUCT, 'sync', formatArn(cluster)) },
-  ];
+  const command = settings.mode === 'apply' ? 'sync' : 'verify';
+  const fix = formatShellCommand(PRODUCT, command, formatArn(cluster));
+  return [{ code: 'unverified', severity: 'warning', message, fix }];
 }

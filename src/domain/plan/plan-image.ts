@@ -1,10 +1,11 @@
 // Selects the image for the cluster, and starts its rollout if every gate allows it.
 import { MINUTE_MS } from '../../util/time.ts';
 import { hashFlags } from '../autoscaler/command-line.ts';
-import { isAutoscalerActive } from '../autoscaler/health.ts';
+import { findLeaderLoopError, isAutoscalerActive } from '../autoscaler/health.ts';
 import { isReady } from '../autoscaler/pod.ts';
 import { formatArn } from '../model/cluster.ts';
 import { hasUpdateSince, isVersionStable, RECENT_UPDATE_MS } from '../model/control-plane.ts';
+import { parseImage } from '../model/image.ts';
 import { applyIgnoredFindings, createCondition, type Finding, type SyncCondition } from '../model/outcome.ts';
 import { getEffectiveVersion } from '../model/version.ts';
 import { checkLiveCompatibility } from '../preflight/access-review.ts';
@@ -14,7 +15,8 @@ import { checkStrategy, createBlockedCondition, findPreflightBlocker } from '../
 import { formatDesiredImage, selectImage, type Trigger } from '../releases/image-policy.ts';
 import type { Target } from '../releases/selection.ts';
 import { type CanaryBlocker, type CanaryRequest, getImageKey } from '../rollout/canary-admission.ts';
-import { getManagedImage, listImageFailures, type RolloutState } from '../rollout/state.ts';
+import { inheritFailures, isCounted, listImageFailures } from '../rollout/evidence.ts';
+import { findLastRollout, getManagedImage, type ImageFailure } from '../rollout/state.ts';
 import { startRollout } from '../rollout/transition.ts';
 import {
   type Action,
@@ -34,11 +36,13 @@ import {
   getHealthContext,
   getHealthSignals,
   loadHealthSignals,
+  loadLeaderLog,
   startImageAnalysis,
 } from './health-check.ts';
 import { getEffectiveImage, hasInputs, type Observation, parseEffectiveImage } from './observation.ts';
 import { isRestorableImage } from './plan-rollback.ts';
 import { isForced } from './request.ts';
+import { appliesToTarget, planPastFailures } from './retry-gate.ts';
 import { checkMaintenanceWindow } from './window-gate.ts';
 
 // A lease handover and a first loop take about 30 seconds.
@@ -50,7 +54,7 @@ const WAIT_FOR_BASELINE = createFinishAction(
 
 export function planImage(observation: Observation): Action {
   const { request, cluster, settings, autoscaler, rollout, inputs, nowMs } = observation;
-  if (observation.tagBlocker) return createFinishAction(observation.tagBlocker);
+  if (observation.blocker) return createFinishAction(observation.blocker);
   if (cluster.state === 'updating') return WAIT_FOR_CONTROL_PLANE;
   // Just after an upgrade EKS can still report the old version, for which the old image would be in sync.
   if (request.trigger === 'upgrade' || request.trigger === 'update') {
@@ -65,7 +69,7 @@ export function planImage(observation: Observation): Action {
   const isManaged = !observation.isPassive && getManagedImage(rollout) === autoscaler.image;
   const selection = selectImage({
     minor: cluster.minor,
-    settings,
+    settings: { ...settings, followPatches: settings.followPatches || hasPendingRetry(observation) },
     trigger,
     running,
     isManaged,
@@ -84,6 +88,16 @@ export function planImage(observation: Observation): Action {
   return { ...action, deferral };
 }
 
+/** A failure that counts must get its retry, even if only `backfill` or `sync` would have chosen that patch. */
+function hasPendingRetry({ rollout, inputs }: Observation): boolean {
+  const failure = rollout?.phase === 'rolled-back' ? rollout.failures.at(-1) : undefined;
+  return (
+    failure?.retryAt !== undefined && isCounted(failure) && isFailureOfTag(failure, inputs.resolution?.target?.tag)
+  );
+}
+
+const isFailureOfTag = ({ image }: ImageFailure, tag?: string): boolean => parseImage(image).tag === tag;
+
 /** EKS also sends update events for platform versions and settings. Those have the effect of the schedule. */
 function resolveTrigger({ request: { trigger, requestedAt, history }, inputs }: Observation): Trigger {
   // An update that waited for a window keeps the effect of the trigger that found it.
@@ -93,35 +107,32 @@ function resolveTrigger({ request: { trigger, requestedAt, history }, inputs }: 
 }
 
 function planNewImage(observation: Observation, target: Target, desiredImage: string): Action {
-  const { otherAutoscalers, rollout, inputs } = observation;
+  const { autoscaler, otherAutoscalers, rollout, inputs } = observation;
   if (!otherAutoscalers) return { kind: 'searchAutoscalers' };
   const read = loadMissingInputs(observation, 'workload') ?? loadHealthSignals(observation);
   if (read) return read;
 
-  const update = { target, desiredImage, lastRollout: findLastRollout(rollout, inputs.workload?.pastRollouts ?? []) };
+  const lastRollout = findLastRollout(rollout, inputs.workload?.pastRollouts);
+  const failures = lastRollout ? listImageFailures(lastRollout, autoscaler.image) : [];
+  const update = { target, desiredImage, lastRollout, failures };
   const blocker = findUpdateBlocker(observation, update);
-  const action = blocker
-    ? createFinishAction(blocker)
-    : (planCanaryRecheck(observation, update) ?? planPreflight(observation, update));
+  const action =
+    planPastFailures(observation, target, failures) ??
+    (blocker && createFinishAction(blocker)) ??
+    planCanaryRecheck(observation, update) ??
+    planPreflight(observation, update);
   return action.kind === 'finish' ? { ...action, condition: { desiredImage, ...action.condition } } : action;
-}
-
-/** `kubectl rollout undo` replaces the annotation with an older one, or removes it. */
-function findLastRollout(current: RolloutState | undefined, pastRollouts: RolloutState[]): RolloutState | undefined {
-  return [...(current ? [current] : []), ...pastRollouts].toSorted(
-    (a, b) => b.startedAt - a.startedAt || b.updatedAt - a.updatedAt,
-  )[0];
 }
 
 const planCanaryWait = ({ kind, condition }: CanaryBlocker): FinishAction =>
   createFinishAction(condition, kind === 'waiting' ? 'canary' : undefined);
 
 /** A cluster that already waits for a slot does not repeat its preflight until one is free. */
-function planCanaryRecheck(observation: Observation, { target }: ProposedUpdate): Action | undefined {
+function planCanaryRecheck(observation: Observation, update: ProposedUpdate): Action | undefined {
   const { request, canWrite, inputs } = observation;
   if (!canWrite || request.history.waitingFor !== 'canary' || checkMaintenanceWindow(observation)) return undefined;
   if (!hasInputs(inputs, 'canaryCheck'))
-    return { kind: 'checkCanary', request: buildCanaryRequest(observation, target) };
+    return { kind: 'checkCanary', request: buildCanaryRequest(observation, update) };
   return inputs.canaryCheck && planCanaryWait(inputs.canaryCheck);
 }
 
@@ -165,7 +176,7 @@ function planPreflight(observation: Observation, update: ProposedUpdate): Action
 function planPatch(observation: Observation, update: ProposedUpdate): Action {
   const { autoscaler, canWrite, inputs } = observation;
   const { dryRun, patchDenial } = inputs;
-  const { target, desiredImage } = update;
+  const { desiredImage } = update;
   if (!dryRun) return { kind: 'dryRunPatch', patch: buildStartPatch(observation, update) };
   if (dryRun.kind === 'accepted' && dryRun.appliedImage === autoscaler.image) {
     const message = `An admission webhook turns ${desiredImage} into the current image.`;
@@ -178,7 +189,7 @@ function planPatch(observation: Observation, update: ProposedUpdate): Action {
     });
   }
 
-  const request = buildCanaryRequest(observation, target);
+  const request = buildCanaryRequest(observation, update);
   // The planner runs again after each action, so this is also the last check before the patch.
   const windowWait = checkMaintenanceWindow(observation);
   if (windowWait) {
@@ -190,7 +201,8 @@ function planPatch(observation: Observation, update: ProposedUpdate): Action {
   if (isBaselinePending(observation)) return WAIT_FOR_BASELINE;
 
   // The lease is read to confirm the permission: an image that could not be verified is not patched.
-  const read = loadMissingInputs(observation, 'controlPlaneBeforePatch', 'lease');
+  // The log shows whether a later loop error is new.
+  const read = loadMissingInputs(observation, 'controlPlaneBeforePatch', 'lease') ?? loadLeaderLog(observation);
   if (read) return read;
   if (!isControlPlaneReady(observation)) return WAIT_FOR_CONTROL_PLANE;
   if (!hasInputs(inputs, 'slotBlocker')) return { kind: 'acquireCanarySlot', request };
@@ -217,30 +229,37 @@ function isControlPlaneReady({ cluster, inputs: { controlPlaneBeforePatch }, now
   return controlPlaneBeforePatch !== undefined && isVersionStable(cluster.minor, controlPlaneBeforePatch, nowMs);
 }
 
-const buildCanaryRequest = (observation: Observation, { tag, digest }: Target): CanaryRequest => ({
+const buildCanaryRequest = (observation: Observation, { target, failures }: ProposedUpdate): CanaryRequest => ({
   clusterArn: formatArn(observation.cluster),
-  tag,
-  digest,
+  tag: target.tag,
+  digest: target.digest,
   isPreferredCanary: observation.settings.canary,
   expectsStatus: expectsStatus(observation),
-  force: isForced(observation.request, tag),
+  force: isForced(observation.request, target.tag),
+  isRetry: failures.some(
+    (failure) => isCounted(failure) && isFailureOfTag(failure, target.tag) && appliesToTarget(failure, target),
+  ),
+  waitingSince: observation.request.history.canaryWaitSince,
 });
 
 /** The image that scales the cluster. After a stalled rollout it is not the Deployment's. */
 function findHealthyImage(observation: Observation): string | undefined {
   const signals = getHealthSignals(observation);
   const { image } = observation.autoscaler;
-  if (getHealth(observation).kind === 'healthy') return image;
+  const health = getHealth(observation);
+  if (health.kind === 'healthy' || (health.kind === 'degraded' && health.isRunning)) return image;
   const isActive = isAutoscalerActive(signals, getHealthContext(observation));
   return isActive ? signals.pods.find((pod) => isReady(pod) && pod.image !== image)?.image : undefined;
 }
 
 function buildStartPatch(
   observation: Observation,
-  { target, desiredImage, lastRollout }: ProposedUpdate,
+  { target, desiredImage, lastRollout, failures }: ProposedUpdate,
 ): DeploymentPatch {
   const { cluster, autoscaler, inputs, nowMs } = observation;
-  const image = inputs.dryRun?.kind === 'accepted' ? inputs.dryRun.appliedImage : desiredImage;
+  // A mutating webhook can change the image, and the container along with it.
+  const { appliedImage: image = desiredImage, containerHash = autoscaler.containerHash } =
+    inputs.dryRun?.kind === 'accepted' ? inputs.dryRun : {};
   const healthyImage = findHealthyImage(observation);
   const previousImage = healthyImage ?? autoscaler.image;
   const requestedPreviousImage = previousImage === autoscaler.image ? getEffectiveImage(observation) : previousImage;
@@ -253,14 +272,16 @@ function buildStartPatch(
     isOverride: target.source === 'override',
     imageKey: getImageKey(target),
     flagsHash: hashFlags(autoscaler.flags),
+    containerHash,
     expectsStatus: expectsStatus(observation),
     previous: {
       wasHealthy: healthyImage !== undefined,
       wasRestorable: healthyImage !== undefined || isRestorableImage(previousImage, cluster.minor),
       wasManaged: getManagedImage(lastRollout) === previousImage,
       nodeGroupCount: inputs.status?.nodeGroups.length ?? 0,
+      wasLoopFailing: findLeaderLoopError(getHealthSignals(observation))?.isPersistent || undefined,
     },
-    failures: lastRollout ? listImageFailures(lastRollout, autoscaler.image) : [],
+    ...inheritFailures(failures, desiredImage, isForced(observation.request, target.tag)),
   };
   const analysis = startImageAnalysis(observation, image);
   return buildPatch(observation, startRollout(spec, analysis, nowMs), desiredImage);

@@ -3,13 +3,14 @@ import { hashFlags } from '../autoscaler/command-line.ts';
 import type { Health } from '../autoscaler/health.ts';
 import { listImagePods } from '../autoscaler/pod.ts';
 import { parseImage } from '../model/image.ts';
-import { getLastAppliedImage, isActive, listImageFailures } from '../rollout/state.ts';
+import { inheritFailures, listImageFailures } from '../rollout/evidence.ts';
+import { getLastAppliedImage, isActive } from '../rollout/state.ts';
 import { startRollout, transitionRollout } from '../rollout/transition.ts';
 import { type Action, loadMissingInputs } from './action.ts';
 import { expectsStatus, getHealthSignals, startImageAnalysis } from './health-check.ts';
 import type { Observation } from './observation.ts';
 import { isRestorableImage } from './plan-rollback.ts';
-import type { Baseline } from './request.ts';
+import { type Baseline, isForced } from './request.ts';
 
 /** Undefined unless the image has changed since the last reconciliation, or has recovered from its failure. */
 export function planPassiveChange(observation: Observation): Action | undefined {
@@ -46,7 +47,7 @@ export function planPassiveStart(observation: Observation, baseline: Baseline): 
     (observation.inputs.status ? undefined : loadMissingInputs(observation, 'canWriteStatus'));
   if (read) return read;
 
-  const { autoscaler, cluster, settings, rollout, nowMs } = observation;
+  const { autoscaler, cluster, settings, request, rollout, nowMs } = observation;
   const { image } = autoscaler;
   const { wasHealthy, nodeGroupCount } = baseline;
   const spec = {
@@ -56,6 +57,7 @@ export function planPassiveStart(observation: Observation, baseline: Baseline): 
     isOverride: parseImage(image).tag === settings.autoscalerImageTagOverride,
     imageKey: parseImage(image).tag ?? image,
     flagsHash: hashFlags(autoscaler.flags),
+    containerHash: autoscaler.containerHash,
     expectsStatus: expectsStatus(observation),
     previous: {
       wasHealthy,
@@ -63,7 +65,11 @@ export function planPassiveStart(observation: Observation, baseline: Baseline): 
       wasManaged: false,
       nodeGroupCount,
     },
-    failures: rollout ? listImageFailures(rollout, image) : [],
+    ...inheritFailures(
+      rollout ? listImageFailures(rollout, image) : [],
+      image,
+      isForced(request, parseImage(image).tag ?? ''),
+    ),
   };
   const analysis = startImageAnalysis(observation, image);
   // The change is noticed after it happened, so the timeouts count from the latest start of a pod.
@@ -79,7 +85,9 @@ export function advanceBaseline(
 ): Baseline | undefined {
   const { baseline } = request.history;
   const { image } = autoscaler;
-  const wasHealthy = health?.kind === 'healthy';
+  const wasHealthy =
+    health?.kind === 'healthy' ||
+    (health?.kind === 'degraded' && health.isRunning === true && health.failure.reason !== 'crash-loop');
   const isUnverified = rollout !== undefined && (isActive(rollout) || rollout.phase === 'failed');
   const isReplaced = wasHealthy || (health?.kind === 'degraded' && baseline?.image === image);
   if (baseline && (isUnverified || !isReplaced)) return baseline;

@@ -5,7 +5,7 @@ import { formatMinor } from '../model/version.ts';
 import { type CanaryBlocker, checkFleetQuarantine } from '../rollout/canary-admission.ts';
 import { type Action, createFinishAction, type FinishAction } from './action.ts';
 import { findProposal } from './find-proposal.ts';
-import { expectsStatus } from './health-check.ts';
+import { expectsStatus, getHealth, loadHealthSignals } from './health-check.ts';
 import { hasInputs, type Observation, parseEffectiveImage } from './observation.ts';
 import { applyProposalResult } from './proposal-condition.ts';
 import { mayBeOpen, type Proposal, type ProposalRecord } from './proposal.ts';
@@ -26,13 +26,17 @@ export function resumePendingUpdate(observation: Observation): Observation {
   };
 }
 
-/** While a job waits for a merge, an unchanged image repeats the job's last outcome. */
+/** While a job waits for a merge, an unchanged image and health repeat the job's last outcome. */
 export function planMergePoll(observation: Observation): Action | undefined {
   const { request, autoscaler, cluster, inputs } = observation;
   const { lastOutcome, history } = request;
   const isUnchanged =
     lastOutcome?.image === autoscaler.image && lastOutcome.kubernetesVersion === formatMinor(cluster.minor);
   if (!isUnchanged || history.proposalRecord?.result.kind === 'failed') return undefined;
+
+  const read = loadHealthSignals(observation);
+  if (read) return read;
+  if ((getHealth(observation).kind === 'degraded') !== (lastOutcome.status === 'unhealthy')) return undefined;
 
   const tag = history.proposalRecord?.pendingTag;
   if (tag && !hasInputs(inputs, 'canaryState')) return { kind: 'readCanaryState', tag };

@@ -1,19 +1,23 @@
 // What follows from a failure of the new image: whether it is rolled back, and whether it is quarantined.
-import { hashFlags } from '../autoscaler/command-line.ts';
-import { appendLogExcerpt, hasApiServerOutage } from '../autoscaler/pod-log.ts';
+import { DAY_MS } from '../../util/time.ts';
 import type { Pod } from '../autoscaler/pod.ts';
 import { hasUpdateSince } from '../model/control-plane.ts';
 import { parseImage } from '../model/image.ts';
 import { type Minor, parseTagMinor } from '../model/version.ts';
 import { KNOWN_BAD } from '../releases/releases.ts';
-import { getRequestedImage, type ImageFailure, type RolloutFailure, type RolloutState } from '../rollout/state.ts';
+import { findOwnFailure, getBackoffEnd, isCounted, ROLLBACK_WINDOW_MS } from '../rollout/evidence.ts';
+import {
+  getRequestedImage,
+  type ImageFailure,
+  isBaking,
+  type RolloutFailure,
+  type RolloutState,
+} from '../rollout/state.ts';
 import { transitionRollout } from '../rollout/transition.ts';
-import { type Action, buildPatch, loadMissingInputs, planStateWrite } from './action.ts';
-import { loadPodLog, startImageAnalysis } from './health-check.ts';
-import type { Observation } from './observation.ts';
-
-export const haveFlagsChanged = ({ autoscaler }: Observation, rollout: RolloutState): boolean =>
-  hashFlags(autoscaler.flags) !== rollout.flagsHash;
+import { type Action, buildPatch, loadMissingInputs, planTransition } from './action.ts';
+import { describeFailure, loadPodLog, startImageAnalysis } from './health-check.ts';
+import { hasContainerChanged, hasInputs, haveFlagsChanged, type Observation } from './observation.ts';
+import { formatPause } from './pause.ts';
 
 /** Whether `image`, which was not seen working, can work on Kubernetes `minor`. */
 export function isRestorableImage(image: string, minor: Minor): boolean {
@@ -34,22 +38,35 @@ export function planRollback(
   const read = loadPodLog(observation, pod, rolloutFailure) ?? loadMissingInputs(observation, 'versionUpdates');
   if (read) return read;
 
-  const { inputs, nowMs } = observation;
+  const { autoscaler, inputs, nowMs } = observation;
+  const { message, diagnosis } = describeFailure(observation, rolloutFailure, pod);
+  if (diagnosis.deniedAccess && !hasInputs(inputs, 'isStillDenied'))
+    return { kind: 'reviewDenial', accesses: diagnosis.deniedAccess };
+
   const rollbackBlocker = findRollbackBlocker(observation, rollout);
-  const failure: ImageFailure = {
+  const { phase, retry, startedAt } = rollout;
+  const attempt: ImageFailure = {
     image: getRequestedImage(rollout),
     reason: rolloutFailure.reason,
-    message: appendLogExcerpt(rolloutFailure.message, inputs.podLog),
+    message,
     failedAt: nowMs,
     wasOverride: rollout.isOverride,
-    hold: selectHold(observation, rollout, rolloutFailure, rollbackBlocker === undefined),
+    hold: 'quarantine',
+    attemptCount: (retry?.failedAttemptCount ?? 0) + 1,
+    changeRetryCount: retry?.changeRetryCount,
+    containerHash: autoscaler.containerHash,
+    survivedMs: phase === 'verified' && !isBaking(rollout) ? nowMs - startedAt : findOwnFailure(rollout)?.survivedMs,
+    diagnosis,
+    isDenialConfirmed: inputs.isStillDenied,
   };
+  const failure = { ...attempt, ...selectHold(observation, rollout, attempt, rolloutFailure, !rollbackBlocker) };
 
   if (rollbackBlocker !== undefined) {
     const conclusion = `It was not rolled back: ${rollbackBlocker}.`;
-    return planStateWrite(
+    return planTransition(
       observation,
-      transitionRollout(rollout, { kind: 'rollbackSkipped', failure, conclusion }, nowMs),
+      rollout,
+      { kind: 'rollbackSkipped', failure, conclusion },
       { type: 'Warning', reason: 'NotWorking', message: `${failure.message} ${conclusion}` },
     );
   }
@@ -70,37 +87,54 @@ export function planRollback(
   };
 }
 
+/** True if the failure began after an operator changed the container. The previous image may reject any new flag. */
+const followsOperatorChange = (observation: Observation, rollout: RolloutState): boolean =>
+  haveFlagsChanged(observation, rollout) ||
+  (hasContainerChanged(observation, rollout) && !rollout.analysis?.hasShownFailure);
+
 /** In doubt, the previous image is restored. */
 function findRollbackBlocker(observation: Observation, rollout: RolloutState): string | undefined {
-  const { settings, cluster, inputs } = observation;
+  const { settings, cluster, inputs, nowMs } = observation;
   if (!settings.rollback) return 'the configuration sets `rollback: false`';
   if (haveFlagsChanged(observation, rollout))
     return 'the flags were changed externally, and the previous image may reject them';
+  if (followsOperatorChange(observation, rollout))
+    return "it failed after a change of the container's environment, resources or service account";
   if (!canRestorePreviousImage(rollout, cluster.minor)) return `${rollout.previousImage} cannot work on this cluster`;
-  return observation.isPassive
-    ? 'a controller owns the Deployment, so its source must be reverted'
-    : inputs.patchDenial;
+  if (observation.isPassive) return 'a controller owns the Deployment, so its source must be reverted';
+  if (observation.isPaused) return formatPause(settings.mode);
+  return nowMs - rollout.startedAt < ROLLBACK_WINDOW_MS ? inputs.patchDenial : 'the patch is more than 24 hours old';
 }
 
-/** A quarantine that precedes a rollback is provisional: it is lowered if the previous image does not recover. */
+/** Whether `attempt` counts against the image, and when it is tried again. `rollbackCompleted` can still refute it. */
 function selectHold(
   observation: Observation,
   rollout: RolloutState,
-  failure: RolloutFailure,
+  attempt: ImageFailure,
+  { causedByImage }: RolloutFailure,
   rollsBack: boolean,
-): ImageFailure['hold'] {
-  const { cluster, request, inputs } = observation;
+): Pick<ImageFailure, 'hold' | 'retryAt'> {
+  const { cluster, request, inputs, isPassive, nowMs } = observation;
+  const { failedCall } = attempt.diagnosis ?? {};
+  const backoffEnd = getBackoffEnd(attempt);
+  // An attempt that shows nothing neither lifts an earlier failure nor uses up its retry.
+  const excuse = (hold: 'day' | 'none', retryAt: number) =>
+    ({ hold: isCounted(findOwnFailure(rollout)) ? 'quarantine' : hold, retryAt }) as const;
+
   const hasControlPlaneChanged =
     cluster.state === 'updating' ||
     cluster.minor !== rollout.minor ||
     hasUpdateSince(inputs.versionUpdates ?? [], rollout.startedAt);
-  if (hasControlPlaneChanged) return 'none';
+  if (hasControlPlaneChanged) return excuse('none', nowMs);
+  if (!causedByImage) return excuse('day', nowMs + DAY_MS);
 
   // The log alone is no excuse: an image can also lose its lease through a fault of its own.
   const wasDisconnected =
-    (request.history.lastUnreachableAt ?? 0) > rollout.startedAt && hasApiServerOutage(inputs.podLog ?? '');
+    (request.history.lastUnreachableAt ?? 0) > rollout.startedAt && failedCall === 'api-server-outage';
   const hasBaseline = rollsBack || rollout.previous.wasHealthy;
-  return failure.causedByImage && hasBaseline && !wasDisconnected && !haveFlagsChanged(observation, rollout)
-    ? 'quarantine'
-    : 'day';
+  if (!hasBaseline || wasDisconnected || followsOperatorChange(observation, rollout)) return excuse('day', backoffEnd);
+
+  const isDoubtful = rollout.phase === 'verified' || failedCall === 'aws';
+  const getsRetry = isDoubtful && !isPassive && !rollout.retry?.followsCountedFailure;
+  return { hold: 'quarantine', retryAt: getsRetry ? backoffEnd : undefined };
 }

@@ -1,66 +1,76 @@
-// Advances an existing rollout: its analysis, its bake, and the monitoring that follows. It needs only the cluster.
-import { DAY_MS, MINUTE_MS } from '../../util/time.ts';
-import { findCrashLoop } from '../autoscaler/health.ts';
-import { appendLogExcerpt, hasAccessDenial, hasApiServerOutage } from '../autoscaler/pod-log.ts';
-import { type HealthFailure, listImagePods, type Pod, STABLE_RUN_MS } from '../autoscaler/pod.ts';
-import { MAX_INACTIVITY_MS } from '../autoscaler/signals.ts';
+// Advances an existing rollout. It needs only the cluster.
+import { HOUR_MS, MINUTE_MS } from '../../util/time.ts';
 import { createCondition } from '../model/outcome.ts';
 import { evaluateRollout } from '../rollout/analysis.ts';
 import { getAnalysisTimeouts } from '../rollout/deadline.ts';
+import { getPatchedAt, isActive, isInProgress, type RolloutState, wasRolledBack } from '../rollout/state.ts';
+import type { RolloutEvent } from '../rollout/transition.ts';
+import { type Action, createFinishAction, loadMissingInputs, planTransition } from './action.ts';
 import {
-  getLastAppliedImage,
-  getPatchedAt,
-  isActive,
-  isBaking,
-  isInProgress,
-  type RolloutState,
-  wasRolledBack,
-} from '../rollout/state.ts';
-import { type RolloutEvent, transitionRollout } from '../rollout/transition.ts';
-import { type Action, createFinishAction, type KubernetesEvent, loadMissingInputs, planStateWrite } from './action.ts';
-import { getHealth, getHealthSignals, loadHealthSignals, loadPodLog } from './health-check.ts';
-import { canAdvanceRollout, type Observation } from './observation.ts';
-import { haveFlagsChanged, planRollback } from './plan-rollback.ts';
+  describeFailure,
+  getHealth,
+  getHealthSignals,
+  loadHealthSignals,
+  loadLeaderLog,
+  loadPodLog,
+  startImageAnalysis,
+} from './health-check.ts';
+import { canAdvanceRollout, hasImageChanged, type Observation } from './observation.ts';
+import { planMonitoring, planRecovery } from './plan-monitoring.ts';
+import { planRollback } from './plan-rollback.ts';
 
-/** For this long after the patch, an image that crashes or hangs is rolled back. */
-const ROLLBACK_WINDOW_MS = DAY_MS;
 /** A read-only caller assumes for this long after the patch that another job finishes the rollout. */
 const ABANDONED_AFTER_MS = 15 * MINUTE_MS;
+/** Longer than any analysis waits without a write, apart from its scan intervals. */
+const STALE_ANALYSIS_MS = HOUR_MS;
 
 /** Undefined if the rollout needs no action, so that image selection follows. */
 export function planRollout(observation: Observation, rollout: RolloutState): Action | undefined {
-  if (hasImageChanged(observation, rollout))
-    return observation.canWrite ? planImageChange(observation, rollout) : undefined;
+  const isChanged = hasImageChanged(observation, rollout);
   if (!canAdvanceRollout(observation))
-    return isInProgress(rollout) ? planReadOnlyWait(observation, rollout) : undefined;
+    return isInProgress(rollout) && !isChanged ? planReadOnlyWait(observation, rollout) : undefined;
+  const resumption = planResumption(observation, rollout);
+  if (resumption) return resumption;
+  if (isChanged)
+    return observation.isPassive
+      ? undefined
+      : (planImageChange(observation, rollout) ?? planRecovery(observation, rollout));
   switch (rollout.phase) {
     case 'verifying':
     case 'rolling-back':
       return planAnalysis(observation, rollout);
     case 'verified':
     case 'failed':
-      return planMonitoring(observation, rollout);
+      return planMonitoring(observation, rollout) ?? planRecovery(observation, rollout);
     case 'rolled-back':
     case 'superseded':
-      return undefined;
+      return planRecovery(observation, rollout);
   }
 }
 
-export function hasImageChanged({ autoscaler }: Observation, rollout: RolloutState): boolean {
-  return getLastAppliedImage(rollout) !== autoscaler.image;
-}
+/** The deadlines and restart counts of a rollout that was paused or abandoned are out of date, so it is verified afresh. */
+function planResumption(observation: Observation, rollout: RolloutState): Action | undefined {
+  const { autoscaler, settings, request, canWrite, nowMs } = observation;
+  const { pausedRollout: paused } = request.history;
+  const wasPaused =
+    canWrite && isActive(rollout) && paused?.startedAt === rollout.startedAt && paused.updatedAt >= rollout.updatedAt;
+  const state = wasPaused ? { ...rollout, failures: paused.failures } : rollout;
+  if (hasImageChanged(observation, rollout))
+    return wasPaused ? planTransition(observation, state, { kind: 'superseded' }) : undefined;
 
-const planTransition = (
-  observation: Observation,
-  rollout: RolloutState,
-  rolloutEvent: RolloutEvent,
-  event?: KubernetesEvent,
-): Action => planStateWrite(observation, transitionRollout(rollout, rolloutEvent, observation.nowMs), event);
+  const { loopMs, initializationMs } = getAnalysisTimeouts(autoscaler, settings);
+  const isStale = isInProgress(rollout) && nowMs - rollout.updatedAt > STALE_ANALYSIS_MS + initializationMs;
+  if (!wasPaused && !isStale) return undefined;
+  const analysis = { ...startImageAnalysis(observation, autoscaler.image), earliestDeadlineAt: nowMs + loopMs };
+  return (
+    loadMissingInputs(observation, 'workload') ?? planTransition(observation, state, { kind: 'resumed', analysis })
+  );
+}
 
 function planImageChange(observation: Observation, rollout: RolloutState): Action | undefined {
   const { image, generation } = observation.autoscaler;
   // Nothing has changed the spec since the last patch, so the difference is the work of a mutating webhook.
-  if (generation === rollout.generation && rollout.phase !== 'superseded') {
+  if (observation.canWrite && generation === rollout.generation && rollout.phase !== 'superseded') {
     return planTransition(observation, rollout, { kind: 'imageMutated', image });
   }
   return isActive(rollout) ? planTransition(observation, rollout, { kind: 'superseded' }) : undefined;
@@ -91,87 +101,38 @@ function planAnalysis(observation: Observation, rollout: RolloutState): Action |
     rollout,
     timeouts: getAnalysisTimeouts(autoscaler, settings),
     wasUnreachable: (request.history.lastUnreachableAt ?? 0) > rollout.updatedAt,
+    ignoresLoopErrors: settings.ignoreFindings.includes('loop-failing'),
   });
   switch (result.kind) {
     case 'pending':
       return planWait(observation, rollout, result.message);
     case 'logRequired':
       return loadPodLog(observation, result.pod);
+    case 'leaderLogRequired':
+      return loadLeaderLog(observation);
     case 'advanced':
       return planTransition(observation, rollout, { kind: 'analysisAdvanced', analysis: result.analysis });
     case 'passed': {
       const conclusion = wasRolledBack(rollout) ? `${rollout.previousImage} is restored and works.` : result.message;
       const event: RolloutEvent = wasRolledBack(rollout)
         ? { kind: 'rollbackCompleted', recovered: true, conclusion }
-        : { kind: 'verified', conclusion, bakeMs: Math.ceil(settings.bakeMinutes * MINUTE_MS) };
+        : {
+            kind: 'verified',
+            conclusion,
+            bakeMs: Math.ceil(settings.bakeMinutes * MINUTE_MS),
+            lacksLog: result.lacksLog,
+          };
       return planTransition(observation, rollout, event, { type: 'Normal', reason: 'Verified', message: conclusion });
     }
     case 'failed': {
       if (!wasRolledBack(rollout)) return planRollback(observation, rollout, result.failure, result.pod);
-      const conclusion = `${rollout.previousImage} is restored but did not recover. ${result.failure.message}`;
+      const { failure, pod } = result;
+      const logRead = loadPodLog(observation, pod, failure);
+      if (logRead) return logRead;
+      const conclusion = `${rollout.previousImage} is restored but did not recover. ${describeFailure(observation, failure, pod).message}`;
       const message = `${rollout.failures.at(-1)?.message} ${conclusion}`;
       const event: RolloutEvent = { kind: 'rollbackCompleted', recovered: false, conclusion };
       return planTransition(observation, rollout, event, { type: 'Warning', reason: 'NotWorking', message });
     }
   }
-}
-
-function planMonitoring(observation: Observation, rollout: RolloutState): Action | undefined {
-  const { cluster, inputs, nowMs } = observation;
-  const hasContextChanged = cluster.minor !== rollout.minor || haveFlagsChanged(observation, rollout);
-  if (hasContextChanged && isBaking(rollout)) return planTransition(observation, rollout, { kind: 'superseded' });
-
-  const canRollBack =
-    rollout.phase === 'verified' && !hasContextChanged && nowMs - rollout.startedAt < ROLLBACK_WINDOW_MS;
-  // Between two crashes the status appears healthy, apart from showing a recent start.
-  const couldBeCrashing = isBaking(rollout) || nowMs - (inputs.status?.healthChangedAt ?? nowMs) < STABLE_RUN_MS;
-  const read =
-    loadHealthSignals(observation) ??
-    (canRollBack && couldBeCrashing ? loadMissingInputs(observation, 'workload') : undefined);
-  if (read) return read;
-
-  // A healthy leader can hide a crashing replica, which must not count as a finished bake.
-  const pods = listImagePods(inputs.workload?.pods ?? [], observation.autoscaler.image);
-  const health = (isBaking(rollout) && findCrashLoop(pods, nowMs)) || getHealth(observation);
-  if (health.kind === 'healthy') {
-    if (rollout.unhealthy) return planTransition(observation, rollout, { kind: 'healthChanged', unhealthy: undefined });
-    return isBakeComplete(observation, rollout, pods)
-      ? planTransition(observation, rollout, { kind: 'bakeCompleted' })
-      : undefined;
-  }
-  if (health.kind === 'progressing' || !isCrashOrHang(health.failure)) return undefined;
-
-  const { failure, pod } = health;
-  if (canRollBack && !hasExternalCause(observation, rollout)) {
-    return planRollback(observation, rollout, { ...failure, causedByImage: true }, pod);
-  }
-  const unhealthy = {
-    reason: failure.reason,
-    message: appendLogExcerpt(failure.message, inputs.podLog),
-    failedAt: nowMs,
-  };
-  return rollout.unhealthy ? undefined : planTransition(observation, rollout, { kind: 'healthChanged', unhealthy });
-}
-
-const isCrashOrHang = ({ reason }: HealthFailure): boolean => reason === 'crash-loop' || reason === 'not-looping';
-
-/**
- * Requires a loop after the bake's end, because a hang takes `MAX_INACTIVITY_MS` to count as one. A container that
- * restarted since the verification must have outlasted a crash loop's cycle.
- */
-function isBakeComplete({ inputs, nowMs }: Observation, rollout: RolloutState, pods: Pod[]): boolean {
-  const { bakeEndsAt = Infinity, completedAt = 0 } = rollout;
-  const hasRecentRestart = pods.some(
-    ({ restartCount, startedAt }) => restartCount > 0 && startedAt > completedAt && nowMs - startedAt < STABLE_RUN_MS,
-  );
-  return (inputs.status?.probedAt ?? nowMs) >= bakeEndsAt && !hasRecentRestart;
-}
-
-/** After the bake, a failure that AWS or the API server causes is not a reason to roll back. */
-function hasExternalCause(
-  { cluster, inputs: { podLog = '' }, nowMs }: Observation,
-  { bakeEndsAt }: RolloutState,
-): boolean {
-  const isAfterBake = bakeEndsAt === undefined || nowMs > bakeEndsAt + MAX_INACTIVITY_MS;
-  return isAfterBake && (cluster.state === 'updating' || hasAccessDenial(podLog) || hasApiServerOutage(podLog));
 }

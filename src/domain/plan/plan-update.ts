@@ -6,12 +6,15 @@ import { PRODUCT } from '../model/settings.ts';
 import { getRolloutCondition } from '../rollout/rollout-condition.ts';
 import { getPatchedAt, type RolloutState } from '../rollout/state.ts';
 import { type Action, createFinishAction } from './action.ts';
-import type { Observation } from './observation.ts';
+import { checkMode } from './cluster-gates.ts';
+import { canAdvanceRollout, hasImageChanged, type Observation } from './observation.ts';
+import { checkPausedRollback } from './pause.ts';
 import { planFinish } from './plan-finish.ts';
 import { planImage } from './plan-image.ts';
+import { planRefutation } from './plan-monitoring.ts';
 import { planPassiveChange } from './plan-passive.ts';
 import { planMergePoll, planProposal, resumePendingUpdate } from './plan-proposal.ts';
-import { hasImageChanged, planRollout } from './plan-rollout.ts';
+import { planRollout } from './plan-rollout.ts';
 import { planVerification } from './plan-verification.ts';
 
 export function planUpdate(current: Observation): Action {
@@ -24,23 +27,25 @@ export function planUpdate(current: Observation): Action {
 }
 
 function planCluster(observation: Observation): Action {
-  const { autoscaler, otherAutoscalers = [], cluster, request, rollout, canWrite, inputs } = observation;
+  const { autoscaler, otherAutoscalers = [], cluster, settings, request, rollout, canWrite, inputs } = observation;
   if (canWrite && autoscaler.managers.includes(PRODUCT) && !inputs.keepsManagedFieldsEntry)
     return { kind: 'removeManagedFieldsEntry' };
 
   const rolloutAction =
-    (observation.isPassive && planPassiveChange(observation)) || (rollout && planRollout(observation, rollout));
+    (observation.isPassive && planPassiveChange(observation)) ||
+    (rollout && planRollout(observation, rollout)) ||
+    (canAdvanceRollout(observation) && planRefutation(observation));
   if (rolloutAction) return rolloutAction;
 
   const unreportedResult = rollout && !request.dryRun && findUnreportedResult(observation, rollout);
-  if (unreportedResult && getPatchedAt(rollout) >= request.requestedAt && rollout.minor === cluster.minor) {
-    return planResult(observation, unreportedResult);
-  }
-  const ambiguity = checkAmbiguity([autoscaler, ...otherAutoscalers]);
-  if (ambiguity) return createFinishAction(ambiguity);
+  const isOwnResult = rollout && getPatchedAt(rollout) >= request.requestedAt && rollout.minor === cluster.minor;
+  if (unreportedResult && isOwnResult) return planResult(observation, unreportedResult);
 
-  const action = planImage(observation);
-  if (action.kind !== 'finish' || action.waitingFor === 'control-plane') return action;
+  const gate =
+    checkMode(settings, 'The configuration or a cluster tag')?.condition ??
+    checkAmbiguity([autoscaler, ...otherAutoscalers]);
+  const action = gate ? createFinishAction(gate) : planImage(observation);
+  if (action.kind !== 'finish') return action;
   return unreportedResult && isImpliedByResult(action.condition)
     ? planResult(observation, unreportedResult)
     : planFinish(observation, action);
@@ -54,8 +59,10 @@ function findUnreportedResult(observation: Observation, rollout: RolloutState): 
 }
 
 const isImpliedByResult = ({ reason }: SyncCondition): boolean =>
-  !reason || getReasonDetails(reason)?.followsRollout === true;
+  !reason || reason === 'off' || getReasonDetails(reason)?.followsRollout === true;
 
 /** The result of a failed rollout already states the autoscaler's health. */
-const planResult = (observation: Observation, result: SyncCondition): Action =>
-  result.status === 'updated' ? planFinish(observation, createFinishAction(result)) : createFinishAction(result);
+function planResult(observation: Observation, result: SyncCondition): Action {
+  if (result.status === 'updated') return planFinish(observation, createFinishAction(result));
+  return createFinishAction({ ...result, findings: [...checkPausedRollback(observation), ...(result.findings ?? [])] });
+}

@@ -7,15 +7,15 @@ import { getRolloutCondition } from '../rollout/rollout-condition.ts';
 import type { RolloutState } from '../rollout/state.ts';
 import { type Action, createFinishAction } from './action.ts';
 import { checkGitOpsOwner, WOULD_CHANGE } from './blockers.ts';
-import type { Observation } from './observation.ts';
+import { hasImageChanged, type Observation } from './observation.ts';
 import { planFinish } from './plan-finish.ts';
 import { planPassiveStart } from './plan-passive.ts';
-import { hasImageChanged, planRollout } from './plan-rollout.ts';
+import { planRollout } from './plan-rollout.ts';
 
 export function planVerification(observation: Observation): Action {
   const { autoscaler, otherAutoscalers = [], rollout, settings } = observation;
   const ambiguity = checkAmbiguity([autoscaler, ...otherAutoscalers]);
-  if (ambiguity) return createFinishAction(ambiguity);
+  if (ambiguity) return planFinish(observation, createFinishAction(ambiguity));
   if (!rollout || hasImageChanged(observation, rollout))
     return planPassiveStart(observation, { image: autoscaler.image, wasHealthy: false, nodeGroupCount: 0 });
 
@@ -24,7 +24,8 @@ export function planVerification(observation: Observation): Action {
   if (rollout.phase === 'verified')
     return planFinish(observation, createFinishAction(createVerifiedCondition(observation, rollout)));
   const { reason, message = '' } = rollout.failures.at(-1) ?? {};
-  return createFinishAction({ status: 'unhealthy', reason, message });
+  const { findings } = getRolloutCondition(rollout, autoscaler);
+  return createFinishAction({ status: 'unhealthy', reason, message, findings });
 }
 
 /** An image of another minor fails the check: in a pipeline it usually means that the change was not applied. */

@@ -55,7 +55,17 @@ export interface ReconcileHistory {
   windowOpensAt?: number;
   baseline?: Baseline;
   passiveRollout?: RolloutState;
+  /** What was observed of a rollout while the mode stopped its writes. */
+  pausedRollout?: RolloutState;
   proposalRecord?: ProposalRecord;
+  /** When the leader's log was last requested. */
+  logReadAt?: number;
+  /** Set from an `unhealthy` outcome until the autoscaler is seen healthy. */
+  lastFailure?: { reason: string; image: string };
+  /** The last image that this caller patched, as opposed to another writer of the annotation. */
+  lastPatchedImage?: string;
+  /** Since when the cluster has been waiting for a canary slot. */
+  canaryWaitSince?: number;
 }
 
 /** Names a cluster and the trigger. The target image always derives from the cluster's current state. */
@@ -73,6 +83,8 @@ export interface ReconcileRequest {
   /** The tag of an open pull request or a deferred update that was forced. Its quarantines stay overridden. */
   forcedTag?: string;
   ignoresWindow?: boolean;
+  /** Reads the leader's log even if nothing else suggests an error. */
+  readsLog?: boolean;
   /** Verifies the current image, and changes nothing. */
   verifiesOnly?: boolean;
   /** Opens a pull request at verification, for a caller that does not wait for the bake. */

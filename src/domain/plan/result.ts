@@ -1,10 +1,11 @@
 import type { ExternalErrorReason } from '../../util/errors.ts';
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import type { Outcome } from '../model/outcome.ts';
+import { isPodStartFailure } from '../model/reasons.ts';
 import type { Mode } from '../model/settings.ts';
 import type { RolloutState } from '../rollout/state.ts';
 import type { FinishAction } from './action.ts';
-import type { ActiveRollout, Baseline, ReconcileHistory } from './request.ts';
+import { type ActiveRollout, type Baseline, isLongWait, type ReconcileHistory } from './request.ts';
 
 export interface ReconcileResult extends Omit<FinishAction, 'kind' | 'condition' | 'proposal'> {
   outcome: Outcome;
@@ -20,6 +21,11 @@ export interface ReconcileResult extends Omit<FinishAction, 'kind' | 'condition'
   mode?: Mode;
   /** Whether every namespace was searched for autoscalers. */
   hasSearched?: boolean;
+  hasReadLog?: boolean;
+  /** True if `rollout` is observed during a pause. */
+  isPaused?: boolean;
+  /** The image of a patch that is about to be sent. */
+  pendingImage?: string;
 }
 
 /** The history to pass to the reconciliation that follows `result`. */
@@ -29,10 +35,16 @@ export function advanceHistory(history: ReconcileHistory, result: ReconcileResul
   const { baseline, rollout, proposalRecord = history.proposalRecord } = result;
   const next = {
     ...history,
-    ...(autoscaler && { baseline, passiveRollout: baseline && rollout }),
+    ...(autoscaler && {
+      baseline,
+      passiveRollout: baseline && rollout,
+      pausedRollout: result.isPaused ? rollout : undefined,
+    }),
     activeRollout,
     proposalRecord,
     searchedAt: hasSearched ? nowMs : history.searchedAt,
+    logReadAt: result.hasReadLog ? nowMs : history.logReadAt,
+    lastPatchedImage: result.pendingImage ?? history.lastPatchedImage,
   };
   if (error) {
     return {
@@ -42,21 +54,35 @@ export function advanceHistory(history: ReconcileHistory, result: ReconcileResul
       lastUnreachableAt: error.retryable || activeRollout ? nowMs : history.lastUnreachableAt,
     };
   }
-  // A degraded autoscaler keeps the time, so that it stays degraded through its next start.
+  // A degraded autoscaler keeps the time, so that it stays degraded through its next start, unless it had no pod.
   const progressingSince = {
     healthy: undefined,
     progressing: history.progressingSince ?? nowMs,
-    degraded: history.progressingSince,
+    degraded: isPodStartFailure(result.outcome.reason) ? undefined : history.progressingSince,
   }[health?.kind ?? 'healthy'];
-  const { windowOpensAt, status } = result.outcome;
-  const isStillDeferred = status === 'waiting' && !activeRollout;
+  const { windowOpensAt } = result.outcome;
+  const isStillDeferred = waitingFor !== undefined && !isLongWait(waitingFor) && !activeRollout;
   return {
     ...next,
     deploymentRef,
     waitingFor,
     failingSince: undefined,
     progressingSince,
+    lastFailure: advanceLastFailure(history, result),
+    canaryWaitSince: waitingFor === 'canary' ? (history.canaryWaitSince ?? nowMs) : undefined,
     ...(!isStillDeferred && { deferredTrigger: undefined, deferredForcedTag: undefined, windowOpensAt: undefined }),
     ...(windowOpensAt && { ...result.deferral, windowOpensAt: Date.parse(windowOpensAt) }),
   };
 }
+
+function advanceLastFailure(
+  { lastFailure }: ReconcileHistory,
+  { outcome: { status, reason, image }, health }: ReconcileResult,
+): ReconcileHistory['lastFailure'] {
+  if (status === 'unhealthy' && reason && image) return { reason, image };
+  return health?.kind === 'healthy' || image !== lastFailure?.image ? undefined : lastFailure;
+}
+
+/** A paused rollout holds no canary slot, and neither does a bake that is left to the schedule. */
+export const holdsCanarySlot = ({ mode, error, waitingFor }: ReconcileResult): boolean =>
+  mode === 'apply' && (error !== undefined || (waitingFor !== undefined && !isLongWait(waitingFor)));

@@ -1,4 +1,5 @@
 import { formatTimestamp } from '../../util/time.ts';
+import { isStopped } from '../autoscaler/health.ts';
 import { findNextOpening } from '../model/maintenance-window.ts';
 import { createCondition } from '../model/outcome.ts';
 import { parseTagMinor } from '../model/version.ts';
@@ -6,14 +7,14 @@ import { createFinishAction, type FinishAction } from './action.ts';
 import { getHealth } from './health-check.ts';
 import { type Observation, parseEffectiveImage } from './observation.ts';
 
-/** Undefined if a new image may be patched now. A degraded autoscaler on another minor has nothing left to interrupt. */
+/** Undefined if a new image may be patched now. A stopped autoscaler on another minor has nothing left to interrupt. */
 export function checkMaintenanceWindow(observation: Observation): FinishAction | undefined {
   const { settings, request, cluster, nowMs } = observation;
   if (request.ignoresWindow || request.assumedMinor !== undefined) return undefined;
   const opensAt = findNextOpening(settings.maintenanceWindows, nowMs);
   if (opensAt === undefined) return undefined;
   const runningMinor = parseTagMinor(parseEffectiveImage(observation).tag) ?? cluster.minor;
-  if (runningMinor !== cluster.minor && getHealth(observation).kind === 'degraded') return undefined;
+  if (runningMinor !== cluster.minor && isStopped(getHealth(observation))) return undefined;
 
   const windowOpensAt = formatTimestamp(opensAt);
   const condition = createCondition(

@@ -34,12 +34,22 @@ interface FlagRejection {
 export function checkRejectedFlags(autoscaler: Autoscaler, version: Version): Finding[] {
   const findings = autoscaler.flags.flatMap((flag): Finding[] => {
     const rejection = findFlagRejection(flag, version);
-    if (!rejection) return [];
-    const message = `${formatVersion(version)} exits at start-up on ${rejection.argument}.`;
-    return [{ code: 'removed-flag', severity: 'error', message, fix: formatFlagFix(autoscaler, flag, rejection) }];
+    return rejection ? [createRejectedFlagFinding(autoscaler, version, flag, rejection)] : [];
   });
   return [...new Map(findings.map((finding) => [finding.message, finding])).values()];
 }
+
+export const createRejectedFlagFinding = (
+  autoscaler: Autoscaler,
+  version: Version,
+  flag: Flag,
+  rejection: FlagRejection,
+): Finding => ({
+  code: 'removed-flag',
+  severity: 'error',
+  message: `${formatVersion(version)} exits at start-up on ${rejection.argument}.`,
+  fix: formatFlagFix(autoscaler, flag, rejection),
+});
 
 /** Returns why `version` exits on a flag and how to fix it, or undefined if `version` accepts the flag. */
 export function findFlagRejection(passedFlag: Flag, version: Version): FlagRejection | undefined {

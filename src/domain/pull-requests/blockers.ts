@@ -7,7 +7,7 @@ import { type Finding, isErrorFinding, isInSyncOrSkipped } from '../model/outcom
 import { applyClusterTags, type Settings } from '../model/settings.ts';
 import { formatMinor } from '../model/version.ts';
 import type { ProposalRequest, ProposalResult } from '../plan/proposal.ts';
-import { listFailures } from '../rollout/canary.ts';
+import { hasFailed } from '../rollout/canary.ts';
 import type { SourceOutcome } from '../sources/source-outcome.ts';
 import type { ChangeRequest } from './description.ts';
 
@@ -41,9 +41,7 @@ function findConflict(request: ProposalRequest, { cluster, settings }: SharingCl
   if (mode !== 'apply') return `mode ${mode}`;
   if (pinnedTag !== request.settings.autoscalerImageTagOverride)
     return pinnedTag ? `pinned to ${pinnedTag}` : 'not pinned';
-  const hasFailed =
-    canaryState && listFailures(canaryState).some(({ clusterArn }) => clusterArn === formatArn(cluster));
-  return hasFailed && !force ? 'the image failed there' : undefined;
+  return canaryState && hasFailed(canaryState, formatArn(cluster)) && !force ? 'the image failed there' : undefined;
 }
 
 /** Undefined if the edits in `outcomes` make the whole proposal. */

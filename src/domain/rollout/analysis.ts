@@ -1,18 +1,21 @@
 // Verifies the image on the Deployment. Readiness is no evidence: the pod is Ready before it calls AWS, and when it hangs.
 import { formatCount } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
-import { BLOCKED_START_TIMEOUT_MS, hasBlockedStart, hasErrorLine } from '../autoscaler/pod-log.ts';
+import { createLoopFailure, findLeaderLoopError } from '../autoscaler/health.ts';
+import { BLOCKED_START_TIMEOUT_MS, hasBlockedStart } from '../autoscaler/log-diagnosis.ts';
+import { hasErrorLine } from '../autoscaler/pod-log.ts';
 import { formatRestarts, isReady, listImagePods, type Pod } from '../autoscaler/pod.ts';
 import { findLeader, hasRecentLoop, type HealthSignals, type Leader, usesLease } from '../autoscaler/signals.ts';
 import type { AnalysisTimeouts } from './deadline.ts';
 import { type Analysis, getPatchedAt, type RolloutFailure, type RolloutState } from './state.ts';
 
 export type AnalysisResult =
-  | { kind: 'passed'; message: string }
+  | { kind: 'passed'; message: string; lacksLog?: boolean }
   | { kind: 'pending'; message: string }
   | { kind: 'advanced'; analysis: Analysis }
   /** The result depends on this pod's log. */
   | { kind: 'logRequired'; pod: Pod }
+  | { kind: 'leaderLogRequired' }
   | { kind: 'failed'; failure: RolloutFailure; pod?: Pod };
 
 export interface AnalysisInput extends HealthSignals {
@@ -20,6 +23,8 @@ export interface AnalysisInput extends HealthSignals {
   timeouts: AnalysisTimeouts;
   /** Whether the API server was unreachable since the state was last stored. */
   wasUnreachable: boolean;
+  /** True if `ignoreFindings` names `loop-failing`. */
+  ignoresLoopErrors?: boolean;
 }
 
 interface AnalysisContext extends AnalysisInput {
@@ -46,7 +51,18 @@ export function evaluateRollout(input: AnalysisInput): AnalysisResult {
   const { rollout, autoscaler, pods, timeouts } = input;
   const analysis = rollout.analysis ?? startAnalysis(autoscaler.image, input, timeouts);
   const context = { ...input, analysis, imagePods: listImagePods(pods, autoscaler.image) };
-  return extendAfterOutage(context) ?? checkRestarts(context) ?? checkPodStart(context) ?? checkLoop(context);
+  const result = extendAfterOutage(context) ?? checkRestarts(context) ?? checkPodStart(context) ?? checkLoop(context);
+  return (result.kind === 'pending' && recordFirstFailure(context)) || result;
+}
+
+/** An operator's change of the container prevents a rollback, unless the image was failing before it. */
+function recordFirstFailure(context: AnalysisContext): AnalysisResult | undefined {
+  const { rollout, autoscaler, analysis, imagePods, nowMs } = context;
+  if (analysis.hasShownFailure || autoscaler.containerHash !== rollout.containerHash) return undefined;
+  const hasCrashed = countRestarts(imagePods) > analysis.baselineRestartCount;
+  const leadingMs = nowMs - (findLeader(context)?.leadingSince ?? nowMs);
+  const hasHung = !analysis.firstHealthyProbe && leadingMs >= BLOCKED_START_TIMEOUT_MS;
+  return hasCrashed || hasHung ? { kind: 'advanced', analysis: { ...analysis, hasShownFailure: true } } : undefined;
 }
 
 /** The outage may have disconnected the autoscaler too, so its restarts and its delay are discounted. */
@@ -171,10 +187,9 @@ function checkSecondLoop(context: AnalysisContext, { pod }: Leader, startAt: num
     const firstHealthyProbe = { observedAt: nowMs, probedAt: status?.probedAt, runId: getRunId(pod) };
     return { kind: 'advanced', analysis: { ...analysis, firstHealthyProbe } };
   }
-  if (hasSecondLoop(context))
-    return checkNodeGroups(context, pod) ?? { kind: 'passed', message: formatVerification(context) };
-
   const deadlineAt = Math.max(startAt + timeouts.loopMs, probe.observedAt + timeouts.secondLoopMs);
+  if (hasSecondLoop(context)) return checkNodeGroups(context, pod) ?? checkLeaderLog(context, pod, deadlineAt);
+
   const message = rollout.expectsStatus ? 'No second loop has completed.' : 'The pod has only just started.';
   return failAtDeadline(context, deadlineAt, createNotLooping(message), pod);
 }
@@ -184,6 +199,18 @@ function checkNodeGroups({ rollout, status }: AnalysisContext, pod: Pod): Analys
   if (!rollout.expectsStatus || 2 * count >= previousCount) return undefined;
   const message = `The autoscaler finds ${count || 'none'} of the ${formatCount(previousCount, 'node group')}.`;
   return { kind: 'failed', failure: { reason: 'no-node-groups', message, causedByImage: true }, pod };
+}
+
+/** The status stays healthy while an error fails every scale-up. An error in one loop only is given time to end. */
+function checkLeaderLog(context: AnalysisContext, pod: Pod, deadlineAt: number): AnalysisResult {
+  const { rollout, leaderLog, ignoresLoopErrors } = context;
+  if (!leaderLog) return { kind: 'leaderLogRequired' };
+  // An error that the previous image had too is left to the health check: a rollback would not end it.
+  const error = ignoresLoopErrors || rollout.previous.wasLoopFailing ? undefined : findLeaderLoopError(context);
+  if (!error)
+    return { kind: 'passed', message: formatVerification(context), lacksLog: 'error' in leaderLog || undefined };
+  const failure = { ...createLoopFailure(error), causedByImage: true };
+  return error.isPersistent ? { kind: 'failed', failure, pod } : failAtDeadline(context, deadlineAt, failure, pod);
 }
 
 function formatVerification({ rollout, autoscaler, status }: AnalysisContext): string {

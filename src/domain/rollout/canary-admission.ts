@@ -12,6 +12,10 @@ export interface CanaryRequest {
   isPreferredCanary: boolean;
   expectsStatus: boolean;
   force?: boolean;
+  /** The cluster tries again after its own failure, which only such an attempt can refute. */
+  isRetry?: boolean;
+  /** Since when the cluster has been ready to patch. Undefined if that is now. */
+  waitingSince?: number;
 }
 
 export interface CanaryBlocker {
@@ -49,17 +53,17 @@ const hasFullVerification = (state: CanaryState): boolean =>
 
 export function checkFleetQuarantine(
   state: CanaryState,
-  { tag, expectsStatus, force }: Pick<CanaryRequest, 'tag' | 'expectsStatus' | 'force'>,
+  { tag, expectsStatus, force, isRetry }: Pick<CanaryRequest, 'tag' | 'expectsStatus' | 'force' | 'isRetry'>,
 ): CanaryBlocker | undefined {
   const failures = listFailures(state);
   const isFleetWide = state.quarantinedAt !== undefined;
   const couldFailUndetected =
     !expectsStatus && !hasFullVerification(state) && failures.some(({ hadStatus }) => hadStatus);
-  if (force || (!isFleetWide && !couldFailUndetected)) return undefined;
+  if (force || isRetry || (!isFleetWide && !couldFailUndetected)) return undefined;
 
   const scope = isFleetWide ? 'fleet-wide' : 'for autoscalers that write no status';
   const clusters = failures.map(({ clusterArn }) => clusterArn).join(' and ');
-  const message = `${tag} is quarantined ${scope} until a forced update verifies it on one cluster. It failed on ${clusters}: ${failures.at(-1)?.message}`;
+  const message = `${tag} is quarantined ${scope} until its failures stop counting, or a forced update has baked it. It failed on ${clusters}: ${failures.at(-1)?.message}`;
   return { kind: 'quarantined', condition: createCondition('blocked', 'quarantined', message) };
 }
 
@@ -81,13 +85,15 @@ function checkSlotLimit(
 
 function checkPriority(
   state: CanaryState,
-  { clusterArn, tag }: CanaryRequest,
+  { clusterArn, tag, waitingSince }: CanaryRequest,
   delayMs: number,
   nowMs: number,
 ): CanaryBlocker | undefined {
   const isFirstSlot = !hasFullVerification(state) && state.partiallyVerifiedClusters.length === 0;
   const holdsSlot = state.slots.some((slot) => slot.clusterArn === clusterArn);
-  return isFirstSlot && !holdsSlot && delayMs > 0 && nowMs < state.idleSince + delayMs
+  // The image's record can be hours older than the first chance to patch, such as the opening of a window.
+  const offeredAt = Math.max(state.idleSince, waitingSince ?? nowMs);
+  return isFirstSlot && !holdsSlot && delayMs > 0 && nowMs < offeredAt + delayMs
     ? createWaitingBlocker(`${tag} is offered first to preferred canaries, and to autoscalers that write a status.`)
     : undefined;
 }

@@ -1,5 +1,6 @@
 // The state machine of one image's rollout across the fleet: a slow start, and a quarantine after repeated failures.
 import { MINUTE_MS } from '../../util/time.ts';
+import { findOwnFailure, isCounted } from './evidence.ts';
 import { isActive, type RolloutState } from './state.ts';
 
 /** How the image ended on one cluster. */
@@ -18,6 +19,8 @@ export interface CanaryState {
   /** The latest results, one for each cluster, oldest first. */
   results: CanaryResult[];
   quarantinedAt?: number;
+  /** During a quarantine, whether it began after slow start. It selects the failure limit that keeps it in force. */
+  wasSlowStartComplete?: boolean;
   /** The latest clusters to get a slot. A cluster can forge its own state, so only their successes count. */
   admittedClusters: string[];
   /** A slot expires unless it is renewed, so an unreachable cluster does not stall the fleet. */
@@ -29,7 +32,9 @@ export interface CanaryState {
 export type CanaryEvent =
   | { kind: 'slotAcquired'; clusterArn: string }
   | { kind: 'slotReleased'; clusterArn: string }
-  | { kind: 'rolloutObserved'; clusterArn: string; rollout: RolloutState };
+  | { kind: 'clusterDeleted'; clusterArn: string }
+  /** A rollout that is paused, or whose bake no job watches, is active without `holdsSlot`. */
+  | { kind: 'rolloutObserved'; clusterArn: string; rollout: RolloutState; holdsSlot?: boolean };
 
 export const SLOW_START_CLUSTER_COUNT = 16;
 const MAX_ADMITTED_COUNT = 64;
@@ -60,8 +65,14 @@ export function transitionCanary(state: CanaryState, event: CanaryEvent, nowMs: 
     }
     case 'slotReleased':
       return releaseSlot(state, clusterArn, nowMs);
-    case 'rolloutObserved':
-      return applyRollout(state, clusterArn, event.rollout, nowMs);
+    case 'clusterDeleted':
+      return removeFailure(releaseSlot(state, clusterArn, nowMs), clusterArn);
+    case 'rolloutObserved': {
+      const { rollout, holdsSlot = true } = event;
+      if (!isActive(rollout)) return applyResult(releaseSlot(state, clusterArn, nowMs), clusterArn, rollout);
+      if (!holdsSlot) return releaseSlot(state, clusterArn, nowMs);
+      return state.admittedClusters.includes(clusterArn) ? renewSlot(state, clusterArn, nowMs) : state;
+    }
   }
 }
 
@@ -87,18 +98,38 @@ function releaseSlot(state: CanaryState, clusterArn: string, nowMs: number): Can
   return { ...state, slots: listOtherSlots(state, clusterArn, nowMs), idleSince: nowMs };
 }
 
-function applyRollout(previous: CanaryState, clusterArn: string, rollout: RolloutState, nowMs: number): CanaryState {
-  const isAdmitted = previous.admittedClusters.includes(clusterArn);
-  // Only a forced rollout starts during a quarantine.
-  const liftsQuarantine =
-    isAdmitted && rollout.phase === 'verified' && rollout.startedAt >= (previous.quarantinedAt ?? Infinity);
-  const state = liftsQuarantine ? { ...previous, quarantinedAt: undefined } : previous;
-  if (isActive(rollout)) return isAdmitted ? renewSlot(state, clusterArn, nowMs) : state;
+function applyResult(previous: CanaryState, clusterArn: string, rollout: RolloutState): CanaryState {
+  if (isCounted(findOwnFailure(rollout))) return recordFailure(previous, clusterArn, rollout);
+  let state = removeFailure(previous, clusterArn);
+  if (rollout.phase !== 'verified') return state;
 
-  const released = releaseSlot(state, clusterArn, nowMs);
-  const countsSuccess = state.isSlowStartComplete || (isAdmitted && state.quarantinedAt === undefined);
-  if (rollout.phase === 'verified') return countsSuccess ? recordSuccess(released, clusterArn, rollout) : released;
-  return recordFailure(released, clusterArn, rollout);
+  const isAdmitted = previous.admittedClusters.includes(clusterArn);
+  // Only a retry and a forced rollout start during a quarantine. A retry removes no failure but its own.
+  const isForced = rollout.retry?.isForced !== false && rollout.startedAt >= (previous.quarantinedAt ?? Infinity);
+  if (isAdmitted && isForced) state = liftQuarantine(state);
+  const countsSuccess =
+    state.isSlowStartComplete || (state.quarantinedAt === undefined && (isAdmitted || hasFailed(previous, clusterArn)));
+  return countsSuccess ? recordSuccess(state, clusterArn, rollout) : state;
+}
+
+export const hasFailed = (state: CanaryState, clusterArn: string): boolean =>
+  listFailures(state).some((failure) => failure.clusterArn === clusterArn);
+
+const liftQuarantine = (state: CanaryState): CanaryState => ({
+  ...state,
+  quarantinedAt: undefined,
+  wasSlowStartComplete: undefined,
+});
+
+/** A quarantine lasts only while the failures that still count would have caused it. */
+function removeFailure(state: CanaryState, clusterArn: string): CanaryState {
+  if (!hasFailed(state, clusterArn)) return state;
+  const results = state.results.filter((result) => result.clusterArn !== clusterArn);
+  const isSlowStartComplete = state.wasSlowStartComplete === true;
+  const reachesLimit = results.some((_, index) =>
+    hasReachedFailureLimit({ ...state, isSlowStartComplete, results: results.slice(0, index + 1) }),
+  );
+  return reachesLimit ? { ...state, results } : liftQuarantine({ ...state, results });
 }
 
 function appendResult({ results }: CanaryState, result: CanaryResult): CanaryResult[] {
@@ -120,9 +151,8 @@ function recordSuccess(state: CanaryState, clusterArn: string, { expectsStatus }
 }
 
 function recordFailure(state: CanaryState, clusterArn: string, rollout: RolloutState): CanaryState {
-  const failure = rollout.failures.at(-1);
-  const isAttributed = failure?.hold === 'quarantine' && (rollout.phase === 'failed' || rollout.recovered);
-  if (!isAttributed) return state;
+  const failure = findOwnFailure(rollout);
+  if (!failure || (rollout.phase !== 'failed' && !rollout.recovered)) return state;
 
   const { message, failedAt } = failure;
   const results = appendResult(state, { kind: 'failed', clusterArn, message, hadStatus: rollout.expectsStatus });
@@ -134,10 +164,11 @@ function recordFailure(state: CanaryState, clusterArn: string, rollout: RolloutS
     partiallyVerifiedClusters: state.partiallyVerifiedClusters.filter(isOtherCluster),
   };
   if (state.quarantinedAt !== undefined || !hasReachedFailureLimit(next)) return next;
-  // Only a cluster that is admitted from now on can lift the quarantine, and slow start then begins again.
+  // When the quarantine lifts, slow start begins again.
   return {
     ...next,
     quarantinedAt: rollout.completedAt ?? failedAt,
+    wasSlowStartComplete: state.isSlowStartComplete,
     admittedClusters: [],
     isSlowStartComplete: false,
     bakedClusters: [],

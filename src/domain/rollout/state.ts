@@ -1,7 +1,7 @@
 // The rollout state of one Deployment. It is stored on the Deployment, so any trigger can resume a rollout.
+import type { Diagnosis } from '../autoscaler/log-diagnosis.ts';
 import type { HealthFailure } from '../autoscaler/pod.ts';
-import { parseImage } from '../model/image.ts';
-import { type HealthFailureReason, isPodStartFailure, type UnknownCode } from '../model/reasons.ts';
+import type { HealthFailureReason, UnknownCode } from '../model/reasons.ts';
 import { PRODUCT } from '../model/settings.ts';
 import type { Minor } from '../model/version.ts';
 
@@ -19,6 +19,8 @@ export interface Analysis {
   extensionCount: number;
   /** The first observation in which every condition held. `runId` identifies the leader's container run. */
   firstHealthyProbe?: { observedAt: number; probedAt?: number; runId?: string };
+  /** Set once the image has crashed or hung with its container as it was patched. */
+  hasShownFailure?: boolean;
 }
 
 export interface ImageFailure {
@@ -27,8 +29,30 @@ export interface ImageFailure {
   message: string;
   failedAt: number;
   wasOverride: boolean;
-  /** When the image may be tried again: only when forced, after a day, or by the next request. */
+  /**
+   * Only `quarantine` counts against the image. Without `retryAt`, the next attempt follows a change, a day, or the
+   * next request.
+   */
   hold: 'quarantine' | 'day' | 'none';
+  retryAt?: number;
+  /** The failed attempts of this tag on this cluster, including this one. */
+  attemptCount?: number;
+  /** Those of them that a change of the container or of RBAC allowed during a quarantine. */
+  changeRetryCount?: number;
+  containerHash?: string;
+  /** For a failure after the bake, the time since the patch. A shorter run of the image does not refute it. */
+  survivedMs?: number;
+  diagnosis?: Diagnosis;
+  /** True if an access review confirmed `diagnosis.deniedAccess`, so that a later one shows a change. */
+  isDenialConfirmed?: boolean;
+}
+
+/** The earlier attempts of a rollout's tag on its cluster. */
+export interface Retry {
+  failedAttemptCount: number;
+  changeRetryCount: number;
+  followsCountedFailure: boolean;
+  isForced: boolean;
 }
 
 /** What is known when the image is patched. */
@@ -45,9 +69,17 @@ export interface RolloutSpec {
   /** Identifies the image in the canary: its digest if known, else its tag. */
   imageKey: string;
   flagsHash: string;
+  containerHash?: string;
   /** Whether the autoscaler can write a status that shows its loop. */
   expectsStatus: boolean;
-  previous: { wasHealthy: boolean; wasRestorable: boolean; wasManaged: boolean; nodeGroupCount: number };
+  previous: {
+    wasHealthy: boolean;
+    wasRestorable: boolean;
+    wasManaged: boolean;
+    nodeGroupCount: number;
+    wasLoopFailing?: boolean;
+  };
+  retry?: Retry;
   /** Newest last. After a failure of this rollout, the last entry is its own. */
   failures: ImageFailure[];
 }
@@ -63,8 +95,12 @@ export interface RolloutState extends RolloutSpec {
   analysis?: Analysis;
   /** Set from verification until the bake is complete. */
   bakeEndsAt?: number;
-  /** Set while `image` is known to be unhealthy and is not rolled back. */
-  unhealthy?: Pick<ImageFailure, 'reason' | 'message' | 'failedAt'>;
+  /** Set while `image` is known to be unhealthy and is not rolled back. `isExternal` marks another likely cause. */
+  unhealthy?: Pick<ImageFailure, 'reason' | 'message' | 'failedAt'> & { isExternal?: boolean };
+  /** True if the verification could not read the leader's log. */
+  lacksLog?: boolean;
+  /** True if `image` came to work after its failure without a verification. It is never rolled back. */
+  isAdopted?: boolean;
   /** Whether `previousImage` passed its analysis after the rollback. */
   recovered?: boolean;
   /** Describes how the rollout ended. */
@@ -96,16 +132,9 @@ export const getPatchedAt = (state: RolloutState): number =>
 export const getManagedImage = (state?: RolloutState): string | undefined =>
   state && (!wasRolledBack(state) || state.previous.wasManaged) ? getLastAppliedImage(state) : undefined;
 
-/**
- * The failures that count while the Deployment has `currentImage`. A verification lifts those of its tag, and an image
- * that was replaced while it was unhealthy is quarantined.
- */
-export function listImageFailures(state: RolloutState, currentImage: string): ImageFailure[] {
-  const image = getRequestedImage(state);
-  const otherFailures = state.failures.filter((failure) => parseImage(failure.image).tag !== parseImage(image).tag);
-  if (state.unhealthy && currentImage !== state.image) {
-    const hold = isPodStartFailure(state.unhealthy.reason) ? 'day' : 'quarantine';
-    return [...otherFailures, { ...state.unhealthy, image, wasOverride: state.isOverride, hold }];
-  }
-  return state.phase === 'verified' ? otherFailures : state.failures;
+/** `kubectl rollout undo` replaces the annotation with an older one, or removes it. `current` takes precedence in a tie. */
+export function findLastRollout(current?: RolloutState, others: RolloutState[] = []): RolloutState | undefined {
+  return [...(current ? [current] : []), ...others].toSorted(
+    (a, b) => b.startedAt - a.startedAt || b.updatedAt - a.updatedAt,
+  )[0];
 }
