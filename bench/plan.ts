@@ -11,7 +11,7 @@ import { getToolPath } from '../sandbox/real/tools.ts';
 import { PUBLISHED_TAGS } from '../sandbox/registry.ts';
 import { startSandbox } from '../sandbox/sandbox.ts';
 import type { Scope } from '../src/domain/model/cluster.ts';
-import { buildRoleAndBinding } from '../src/domain/preflight/rbac.ts';
+import { buildRoleAndBinding } from '../src/domain/model/rbac.ts';
 import {
   ACCOUNTS,
   buildFleet,

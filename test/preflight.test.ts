@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { parseManifests } from '../sandbox/cluster/handle.ts';
 import { buildEnrolmentRbac, DEFAULT_ENROLMENT } from '../src/app/enrolment/rbac.ts';
-import { buildRoleAndBinding } from '../src/domain/preflight/rbac.ts';
+import { buildRoleAndBinding } from '../src/domain/model/rbac.ts';
 import { getFindingCodes, getStatusLabels, listWriteCalls, runDryRun, test, UPSTREAM } from './support/sandbox.ts';
 
 const DRA_RESOURCES = ['resourceclaims', 'resourceslices', 'deviceclasses'];

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import sampleCreateEvent from '../../events/create-cluster.json' with { type: 'json' };
 import sampleUpdateEvent from '../../events/update-cluster-version.json' with { type: 'json' };
 import { formatArn, type ClusterId, getPartition } from '../../src/domain/model/cluster.ts';
-import type { User } from '../../src/domain/preflight/rbac.ts';
+import type { User } from '../../src/domain/model/rbac.ts';
 import type { NodeGroup } from './node-groups.ts';
 import { verifyToken } from './token.ts';
 

@@ -8,7 +8,7 @@ import {
   type Role,
   isAllowedByRule,
   type User,
-} from '../../src/domain/preflight/rbac.ts';
+} from '../../src/domain/model/rbac.ts';
 import type { ApiResponse, Json } from './admin.ts';
 import { findAutoscalerContainer } from './autoscaler.ts';
 import { buildList } from './lists.ts';

@@ -1,4 +1,4 @@
-import type { User } from '../../src/domain/preflight/rbac.ts';
+import type { User } from '../../src/domain/model/rbac.ts';
 import type { Response } from '../server.ts';
 import { type AdminClient, applyObjects, type Json } from './admin.ts';
 import { type ApiRequest, handleApiRequest } from './api-server.ts';

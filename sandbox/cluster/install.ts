@@ -1,4 +1,4 @@
-import { buildRoleAndBinding, type Rule } from '../../src/domain/preflight/rbac.ts';
+import { buildRoleAndBinding, type Rule } from '../../src/domain/model/rbac.ts';
 import type { Json } from './admin.ts';
 
 export const UPSTREAM = 'registry.k8s.io/autoscaling/cluster-autoscaler';

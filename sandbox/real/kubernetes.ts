@@ -5,7 +5,7 @@ import { Agent } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { sendRequest } from '../../src/adapters/http/http.ts';
-import type { User } from '../../src/domain/preflight/rbac.ts';
+import type { User } from '../../src/domain/model/rbac.ts';
 import { createCertificate } from '../certificate.ts';
 import type { AdminClient, Json } from '../cluster/admin.ts';
 import { LOOPBACK, startServer } from '../server.ts';

@@ -7,7 +7,7 @@ import { waitUntil } from '../../sandbox/real/processes.ts';
 import { computeDigest } from '../../sandbox/registry.ts';
 import { buildEnrolmentObjects } from '../../src/app/enrolment/objects.ts';
 import { DEFAULT_ENROLMENT } from '../../src/app/enrolment/rbac.ts';
-import { buildRoleAndBinding } from '../../src/domain/preflight/rbac.ts';
+import { buildRoleAndBinding } from '../../src/domain/model/rbac.ts';
 import { connectAsRole } from '../support/kubernetes-api.ts';
 import { useControlPlane, writeAutoscalerChart } from '../support/real.ts';
 import { NEW_IMAGE, OLD_IMAGE } from '../support/rollouts.ts';

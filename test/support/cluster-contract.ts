@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { MERGE_PATCH, STRATEGIC_MERGE_PATCH } from '../../sandbox/cluster/admin.ts';
 import { buildUnrelatedDeployment } from '../../sandbox/cluster/install.ts';
 import { waitUntil } from '../../sandbox/real/processes.ts';
-import { buildRoleAndBinding, getServiceAccountUser } from '../../src/domain/preflight/rbac.ts';
+import { buildRoleAndBinding, getServiceAccountUser } from '../../src/domain/model/rbac.ts';
 import { OUTDATED_CLUSTER } from './fleet.ts';
 import { connectAsRole } from './kubernetes-api.ts';
 import { getStatusLabels, test, UPSTREAM } from './sandbox.ts';

@@ -3,11 +3,11 @@ import { buildAutoscalerObjects } from '../../sandbox/cluster/install.ts';
 import { computeDigest, PUBLISHED_TAGS } from '../../sandbox/registry.ts';
 import { resolveImage } from '../../src/app/reconcile/resolve.ts';
 import { parseImage } from '../../src/domain/model/image.ts';
+import { isAllowedByRule } from '../../src/domain/model/rbac.ts';
 import { DEFAULT_SETTINGS } from '../../src/domain/model/settings.ts';
 import { getEffectiveVersion, parseMinor } from '../../src/domain/model/version.ts';
 import { planUpdate } from '../../src/domain/plan/plan-update.ts';
 import { listRequirements } from '../../src/domain/preflight/access.ts';
-import { isAllowedByRule } from '../../src/domain/preflight/rbac.ts';
 import {
   buildAutoscaler,
   buildLease,

@@ -7,7 +7,7 @@ import {
   isAllowedByRule,
   isInBindingScope,
   type User,
-} from '../../domain/preflight/rbac.ts';
+} from '../../domain/model/rbac.ts';
 import type { ApiClient } from './api.ts';
 import { bindingSchema, roleSchema } from './objects.ts';
 import { formatPath } from './paths.ts';

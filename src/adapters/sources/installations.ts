@@ -1,7 +1,7 @@
 // Finds the autoscalers in a group of objects.
 import { type Autoscaler, formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
+import type { Binding } from '../../domain/model/rbac.ts';
 import { PRIORITY_CONFIG_MAP } from '../../domain/preflight/priority-config.ts';
-import type { Binding } from '../../domain/preflight/rbac.ts';
 import { getTagText } from '../../domain/sources/changes.ts';
 import type { Declaration, Resource } from '../../domain/sources/declaration.ts';
 import { type Location, UNKNOWN } from '../../domain/sources/text.ts';

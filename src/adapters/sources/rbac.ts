@@ -10,7 +10,7 @@ import {
   isAllowedByRule,
   isInBindingScope,
   isRoleReferenced,
-} from '../../domain/preflight/rbac.ts';
+} from '../../domain/model/rbac.ts';
 import type { Installation, Resource } from '../../domain/sources/declaration.ts';
 import { formatLocation, UNKNOWN } from '../../domain/sources/text.ts';
 import { getItems, getString, isUnknown, type Value } from '../../domain/sources/value.ts';

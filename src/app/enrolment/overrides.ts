@@ -1,9 +1,9 @@
 import { type Autoscaler, getSignalRefs } from '../../domain/autoscaler/autoscaler.ts';
 import { parseImage } from '../../domain/model/image.ts';
+import { buildRoleAndBinding } from '../../domain/model/rbac.ts';
 import { PRODUCT, type Settings } from '../../domain/model/settings.ts';
 import { NEWEST_VERSION } from '../../domain/model/version.ts';
 import { listRequirements, buildRules } from '../../domain/preflight/access.ts';
-import { buildRoleAndBinding } from '../../domain/preflight/rbac.ts';
 import { getDesiredRepository } from '../../domain/releases/selection.ts';
 import { type Enrolment, DEFAULT_ENROLMENT } from './rbac.ts';
 

@@ -1,6 +1,6 @@
+import { buildRoleAndBinding, type Rule } from '../../domain/model/rbac.ts';
 import { PRODUCT } from '../../domain/model/settings.ts';
 import { PRIORITY_CONFIG_MAP } from '../../domain/preflight/priority-config.ts';
-import { buildRoleAndBinding, type Rule } from '../../domain/preflight/rbac.ts';
 import { FROZEN_REPOSITORIES, UPSTREAM_REPOSITORY } from '../../domain/releases/selection.ts';
 
 /** The permissions that a cluster grants to the service, and the autoscaler to which they apply. */

@@ -7,6 +7,7 @@ import type { AutoscalerStatus } from '../../domain/autoscaler/status.ts';
 import type { ClusterId, ClusterInfo, Scope } from '../../domain/model/cluster.ts';
 import type { VersionUpdate } from '../../domain/model/control-plane.ts';
 import type { GitSource } from '../../domain/model/git-source.ts';
+import type { Access } from '../../domain/model/rbac.ts';
 import type { Severity } from '../../domain/model/reasons.ts';
 import type { Settings } from '../../domain/model/settings.ts';
 import type { Minor } from '../../domain/model/version.ts';
@@ -16,7 +17,6 @@ import type { ProposalRequest, ProposalResult } from '../../domain/plan/proposal
 import type { ReconcileResult } from '../../domain/plan/result.ts';
 import type { RequiredApi } from '../../domain/preflight/access.ts';
 import type { TaggedGroup } from '../../domain/preflight/empty-groups.ts';
-import type { Access } from '../../domain/preflight/rbac.ts';
 import type { CanaryBlocker, CanaryRequest } from '../../domain/rollout/canary-admission.ts';
 import type { CanaryState } from '../../domain/rollout/canary.ts';
 import type { RolloutState } from '../../domain/rollout/state.ts';

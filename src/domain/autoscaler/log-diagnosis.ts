@@ -1,8 +1,8 @@
 // What the autoscaler's log says about why it does not scale.
 import satisfies from 'semver/functions/satisfies.js';
 import { SECOND_MS } from '../../util/time.ts';
+import type { Access } from '../model/rbac.ts';
 import type { Version } from '../model/version.ts';
-import type { Access } from '../preflight/rbac.ts';
 import { LOOP_ERRORS } from '../releases/loop-errors.ts';
 import { parseLogEntries, quoteEntries } from './pod-log.ts';
 

@@ -25,7 +25,7 @@ export function parseLogEntries(log: string): string[] {
   return entries;
 }
 
-export const isErrorEntry = (entry: string): boolean => ERROR_ENTRY.test(entry);
+const isErrorEntry = (entry: string): boolean => ERROR_ENTRY.test(entry);
 
 function quoteEntry(message: string): string {
   const text = formatExcerpt(message, MAX_ENTRY_LENGTH);

@@ -5,11 +5,11 @@ import { getBooleanFlag, usesPriorityExpander } from '../autoscaler/command-line
 import { formatComment } from '../autoscaler/fixes/syntax.ts';
 import { detectSource, isChartSource } from '../autoscaler/source.ts';
 import type { Finding } from '../model/outcome.ts';
+import { type Access, buildRoleAndBinding, type Rule } from '../model/rbac.ts';
 import { formatVersion, type Version } from '../model/version.ts';
 import { OPTIONAL_APIS, type RbacRule, RBAC_RULES } from '../releases/releases.ts';
 import { PRIORITY_CONFIG_MAP } from './priority-config.ts';
 import { formatRbacFix } from './rbac-fix.ts';
-import { type Access, buildRoleAndBinding, type Rule } from './rbac.ts';
 
 export interface AccessRequirement extends Access {
   rule: RbacRule;

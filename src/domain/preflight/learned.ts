@@ -2,10 +2,10 @@
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import type { Diagnosis } from '../autoscaler/log-diagnosis.ts';
 import type { Finding } from '../model/outcome.ts';
+import type { Access } from '../model/rbac.ts';
 import type { Version } from '../model/version.ts';
 import { type AccessRequirement, checkAccess, listRequirements } from './access.ts';
 import { createRejectedFlagFinding, findFlagRejection } from './flags.ts';
-import type { Access } from './rbac.ts';
 
 export function checkDiagnosis(autoscaler: Autoscaler, version: Version, diagnosis: Diagnosis = {}): Finding[] {
   const { unknownFlag, deniedAccess = [], deniedAction } = diagnosis;

@@ -6,8 +6,8 @@ import { formatImagePin } from '../autoscaler/fixes/deployment-fix.ts';
 import { formatComment, formatKubectl, formatYaml } from '../autoscaler/fixes/syntax.ts';
 import { formatKubernetesManifest } from '../autoscaler/fixes/terraform.ts';
 import { detectSource, findControllerName } from '../autoscaler/source.ts';
+import type { RbacManifest } from '../model/rbac.ts';
 import { CHART_VALUES } from '../releases/charts.ts';
-import type { RbacManifest } from './rbac.ts';
 
 export function formatRbacFix(autoscaler: Autoscaler, objects: RbacManifest[]): string {
   const source = detectSource(autoscaler);

@@ -48,7 +48,7 @@ export const getRetryTime = ({ hold, failedAt, retryAt }: ImageFailure): number 
 export function refuteLastFailure(failures: ImageFailure[]): ImageFailure[] {
   const failure = failures.at(-1);
   return failure && isCounted(failure)
-    ? failures.with(-1, { ...failure, hold: 'day', retryAt: getBackoffEnd(failure) })
+    ? failures.with(failures.length - 1, { ...failure, hold: 'day', retryAt: getBackoffEnd(failure) })
     : failures;
 }
 

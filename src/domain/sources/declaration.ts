@@ -1,6 +1,6 @@
 // What a repository declares about one autoscaler, whatever the form.
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
-import type { Access } from '../preflight/rbac.ts';
+import type { Access } from '../model/rbac.ts';
 import type { Layer } from './layers.ts';
 import type { Location, SourceText } from './text.ts';
 import type { UnknownValue, Value } from './value.ts';
