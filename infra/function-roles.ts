@@ -69,7 +69,7 @@ function allowPublishAlerts({ alertTopicArn }: ServiceConfig): Statement[] {
   if (!alertTopicArn) return [];
   const Condition = { StringEquals: { 'kms:EncryptionContext:aws:sns:topicArn': alertTopicArn } };
   return [
-    buildAllowStatement(['sns:Publish'], [alertTopicArn]),
+    buildAllowStatement(['sns:Publish', 'sns:ListSubscriptionsByTopic'], [alertTopicArn]),
     { ...buildAllowStatement(['kms:GenerateDataKey*', 'kms:Decrypt'], ['*']), Condition },
   ];
 }

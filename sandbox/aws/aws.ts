@@ -8,17 +8,17 @@ import { describeScalingGroups } from './node-groups.ts';
 import { createOrganization } from './organization.ts';
 import { parsePrincipal } from './principals.ts';
 import { startQueues } from './queues.ts';
-import { buildAwsError, buildFunctionError, buildOkResponse, buildQueryResult } from './responses.ts';
+import { buildAwsError, buildFunctionError, buildOkResponse } from './responses.ts';
 import { createSts } from './sts.ts';
 import { startTable } from './table.ts';
+import { createTopic } from './topic.ts';
 
 export async function startAws(traffic: Traffic, invokeBackfill: (payload: unknown) => Promise<object>) {
   const stack = new AsyncDisposableStack();
   const [sts, eks, ecr, organization] = [createSts(), createEks(), createEcr(), createOrganization()];
   const queues = stack.use(await startQueues());
   const table = stack.use(await startTable());
-  /** The messages published to SNS. `Message` is what email receives, and `HttpsMessage` what an HTTPS subscription does. */
-  const alerts: Record<string, string>[] = [];
+  const topic = createTopic();
   /** The events published to EventBridge. */
   const outcomes: Outcome[] = [];
 
@@ -29,14 +29,6 @@ export async function startAws(traffic: Traffic, invokeBackfill: (payload: unkno
     secrets.has(SecretId)
       ? buildOkResponse({ SecretString: secrets.get(SecretId) })
       : buildAwsError(400, 'ResourceNotFoundException');
-
-  function publishMessage(form: URLSearchParams) {
-    const fields = Object.fromEntries(form);
-    const { default: Message, https = Message } =
-      fields.MessageStructure === 'json' ? JSON.parse(fields.Message ?? '') : { default: fields.Message };
-    alerts.push({ ...fields, Message, HttpsMessage: https });
-    return buildQueryResult('Publish', '<MessageId>sent</MessageId>');
-  }
 
   function putEvents({ Entries }: { Entries: { Detail: string }[] }) {
     outcomes.push(...Entries.map(({ Detail }) => JSON.parse(Detail)));
@@ -69,7 +61,7 @@ export async function startAws(traffic: Traffic, invokeBackfill: (payload: unkno
           form,
         ),
       dynamodb: () => table.handleRequest(action, request.body),
-      sns: () => publishMessage(form),
+      sns: () => topic.handleRequest(action, form),
       secretsmanager: () => getSecretValue(JSON.parse(request.body)),
       organizations: () => organization.handleRequest(JSON.parse(request.body)),
       events: () => putEvents(JSON.parse(request.body)),
@@ -90,7 +82,8 @@ export async function startAws(traffic: Traffic, invokeBackfill: (payload: unkno
     queues,
     table,
     outcomes,
-    alerts,
+    topic,
+    alerts: topic.alerts,
     secrets,
     [Symbol.asyncDispose]: () => stack.disposeAsync(),
   };

@@ -86,12 +86,13 @@ test('an alert has the finding and its fix, and a subject within the SNS length 
 
 describe('a failed publish', () => {
   test.for([
-    ['events', buildAwsError(500, 'InternalException')],
-    ['events', buildOkResponse({ FailedEntryCount: 1, Entries: [{ ErrorCode: 'InternalFailure' }] })],
-    ['sns', buildQueryError(500, 'InternalError')],
-  ])('to %s is retried, without a duplicate on the other channel', async ([service, response], { sandbox }) => {
+    ['PutEvents', buildAwsError(500, 'InternalException')],
+    ['PutEvents', buildOkResponse({ FailedEntryCount: 1, Entries: [{ ErrorCode: 'InternalFailure' }] })],
+    ['Publish', buildQueryError(500, 'InternalError')],
+    ['ListSubscriptionsByTopic', buildQueryError(500, 'InternalError')],
+  ])('at %s is retried, without a duplicate on the other channel', async ([action, response], { sandbox }) => {
     sandbox.addCluster({ ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'crashes' } });
-    sandbox.traffic.injectFault({ service }, response, 7);
+    sandbox.traffic.injectFault({ action }, response, 7);
     expect([getStatusLabels(await sandbox.runSweep()), await listAlertSubjects(sandbox)]).toEqual([
       ['rolled-back/crash-loop'],
       ['prod: rolled-back (crash-loop)'],

@@ -1,4 +1,6 @@
-import { expect } from 'vitest';
+import { describe, expect } from 'vitest';
+import { buildQueryError } from '../../sandbox/aws/responses.ts';
+import { AMAZON_Q_ENDPOINT } from '../../sandbox/aws/topic.ts';
 import { advanceClock } from '../../sandbox/clock.ts';
 import { SLACK_SECRET_ARN, startSlack } from '../../sandbox/slack.ts';
 import { HOUR_MS } from '../../src/util/time.ts';
@@ -24,6 +26,7 @@ test('a rollback goes out at once, and every other change in the digest of the n
   sandbox,
   slack,
 }) => {
+  const chatMessages = sandbox.aws.topic.addSubscription('https', AMAZON_Q_ENDPOINT);
   addClusters(sandbox, 21, { autoscaler: 'hotfix' });
   addOutdatedCluster(sandbox, 'crashes');
   const subjects = ['Cluster Autoscaler on prod: rolled-back (crash-loop)'];
@@ -34,9 +37,9 @@ test('a rollback goes out at once, and every other change in the digest of the n
   await runNextSweep(sandbox);
   subjects.push('Cluster Autoscaler: 21 clusters changed');
   expect(listSubjects(sandbox, slack)).toEqual([subjects, subjects]);
-  const { Message, HttpsMessage } = sandbox.aws.alerts[1];
-  expect(Message.match(/^blocked \(custom-image\) {2}arn:/gm)).toHaveLength(21);
-  const { content, ...envelope } = JSON.parse(HttpsMessage);
+  const { content, ...envelope } = JSON.parse(chatMessages[1]);
+  for (const text of [slack.messages[1], content.description])
+    expect([text.match(/^blocked \(custom-image\) {2}arn:/gm).length, text.match(/```/g).length]).toEqual([21, 2]);
   expect(envelope).toMatchObject({ version: '1.0', source: 'custom' });
   expect([content.title, content.description.length <= 8000, content.description.endsWith('status\n```')]).toEqual([
     subjects[1],
@@ -54,10 +57,11 @@ test('a digest does not report an update that has since been rolled back', async
 });
 
 test("a pod's log mentions no one", async ({ sandbox, slack }) => {
+  const chatMessages = sandbox.aws.topic.addSubscription('https', AMAZON_Q_ENDPOINT);
   addOutdatedCluster(sandbox, 'crashes');
   sandbox.traffic.injectFault({ action: 'GET pods/log' }, { status: 200, body: 'panic: ``` <!channel> <@U123> @here' });
   await sandbox.runSweep();
-  for (const text of [slack.messages[0], JSON.parse(sandbox.aws.alerts[0].HttpsMessage).content.description]) {
+  for (const text of [slack.messages[0], JSON.parse(chatMessages[0]).content.description]) {
     expect(text).toContain('&lt;!channel&gt;');
     expect([text.match(/[<>]|@\w/g), text.match(/```/g).length]).toEqual([null, 2]);
   }
@@ -74,4 +78,35 @@ test.for([
   expect(slack.messages).toHaveLength(expectedCount);
   await runNextSweep(sandbox);
   expect([slack.messages.length, sandbox.aws.alerts.length]).toEqual([1, 1]);
+});
+
+describe("a topic's subscriptions", () => {
+  const PAGER_ENDPOINT = 'https://pager.example.com/events';
+  const PLAIN_TEXT = expect.stringMatching(/^[^{].*\nCluster: arn:/s);
+  const AMAZON_Q_FORMAT = expect.stringMatching(/^\{.*"source": "custom".*Cluster: arn:/s);
+
+  test.for([
+    ['text', { hasAmazonQ: false }, PLAIN_TEXT],
+    ['the format of Amazon Q, if it is subscribed', { hasAmazonQ: true }, AMAZON_Q_FORMAT],
+    ['the format of Amazon Q, if the listing is denied', { hasAmazonQ: true, isListingDenied: true }, AMAZON_Q_FORMAT],
+  ])(
+    'receive each alert that their filter matches once, as %s',
+    async ([, { hasAmazonQ, isListingDenied }, expected], { sandbox }) => {
+      await sandbox.configure({ alertTopicArn: TOPIC_ARN });
+      const { addSubscription } = sandbox.aws.topic;
+      // Fills the first page of the listing.
+      for (let index = 0; index < 100; index++) addSubscription('email', `user${index}@example.com`);
+      const matching = [
+        addSubscription('email', 'platform@example.com'),
+        addSubscription('https', PAGER_ENDPOINT, { severity: ['error'], status: ['rolled-back'] }),
+        ...(hasAmazonQ ? [addSubscription('https', AMAZON_Q_ENDPOINT, { severity: ['error'] })] : []),
+      ];
+      const filteredOut = addSubscription('https', PAGER_ENDPOINT, { severity: ['info'] });
+      if (isListingDenied)
+        sandbox.traffic.injectFault({ action: 'ListSubscriptionsByTopic' }, buildQueryError(403, 'AuthorizationError'));
+      addOutdatedCluster(sandbox, 'crashes');
+      await sandbox.runSweep();
+      expect([filteredOut, ...matching]).toEqual([[], ...matching.map(() => [expected])]);
+    },
+  );
 });

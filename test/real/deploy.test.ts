@@ -256,6 +256,7 @@ describe('the roles', () => {
         'sts:AssumeRole': accessRoles,
         'events:PutEvents': ['arn:aws:events:eu-west-1:111111111111:event-bus/outcomes'],
         'sns:Publish': [TOPIC_ARN],
+        'sns:ListSubscriptionsByTopic': [TOPIC_ARN],
         'kms:GenerateDataKey*': ['*'],
         'kms:Decrypt': ['*'],
         'dynamodb:GetItem': table,
