@@ -12,7 +12,10 @@ export function formatIssue(
   const field = path.map((segment) => (typeof segment === 'number' ? `[${segment}]` : `.${String(segment)}`)).join('');
 
   const { message } = (issue.code === 'invalid_key' && issue.issues[0]) || issue;
-  const valueClause = typeof issue.input === 'string' ? `, found "${formatExcerpt(issue.input, 80)}"` : '';
+  // A string in place of a collection holds several values, such as `env: KEY=secret`.
+  const expectsCollection = issue.code === 'invalid_type' && ['array', 'object', 'record'].includes(issue.expected);
+  const valueClause =
+    typeof issue.input === 'string' && !expectsCollection ? `, found "${formatExcerpt(issue.input, 80)}"` : '';
   const otherKeysClause = unknownKeys.length > 1 ? ` (so are ${unknownKeys.slice(1).join(', ')})` : '';
   const cause =
     unknownKeys.length > 0 ? `unknown key${otherKeysClause}` : `${message.replace(/^Invalid \w+: /, '')}${valueClause}`;

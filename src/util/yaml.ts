@@ -15,6 +15,9 @@ import { formatIssue } from './validation.ts';
 export const MAX_YAML_DEPTH = 100;
 const MAX_YAML_ALIASES = 200;
 
+// An unquoted password that starts with `!` or `*` is parsed as a tag or an alias, whose name the parser's errors quote.
+const TAG_OR_ALIAS_NAME = / !<.*>|(?<=alias|handle) ".*"|(?<=such characters): .*/s;
+
 export interface YamlDocument {
   value: unknown;
   /** `file:line` of the value at `path`. */
@@ -62,7 +65,7 @@ export function formatYamlError({ reason }: YAMLException, source: string): stri
   const hint = source.includes('\u00A0')
     ? '. The text contains a no-break space (U+00A0): replace it with a space'
     : '';
-  return `${formatExcerpt(reason)}${hint}`;
+  return `${formatExcerpt(reason.replace(TAG_OR_ALIAS_NAME, ''))}${hint}`;
 }
 
 /** Returns the offset of the deepest existing segment of the path. Its first segment is the document index. */

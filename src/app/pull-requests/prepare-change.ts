@@ -8,7 +8,7 @@ import { type ChangeRequest, formatBody, formatTitle } from '../../domain/pull-r
 import type { PullRequestContent } from '../../domain/pull-requests/plan-pull-request.ts';
 import { getChangeId, getSourceId } from '../../domain/pull-requests/pull-request.ts';
 import { getDiscoveryRepository } from '../../domain/releases/selection.ts';
-import { formatDiff } from '../../domain/sources/diff.ts';
+import { formatDiffSummary } from '../../domain/sources/diff-summary.ts';
 import type { SourceOutcome } from '../../domain/sources/source-outcome.ts';
 import { ExternalError, InputError } from '../../util/errors.ts';
 import { formatExcerpt } from '../../util/text.ts';
@@ -18,9 +18,6 @@ import type { CommitFile, GitRepository, PullRequestPorts } from './ports.ts';
 export type PreparedChange =
   | { kind: 'edited'; content: PullRequestContent; baseSha: string; files: CommitFile[]; diff: string }
   | { kind: 'none'; result: ProposalResult };
-
-// An outcome must fit in a Lambda response beside many others.
-const MAX_DIFF_LENGTH = 20_000;
 
 export async function prepareChange(
   ports: PullRequestPorts,
@@ -57,7 +54,7 @@ export async function prepareChange(
     content: { marker, changeId: getChangeId(changes), changesTag, title: formatTitle(request), body },
     baseSha: base.sha,
     files: edited.files,
-    diff: formatDiff(changes).slice(0, MAX_DIFF_LENGTH).replaceAll('\r', '').trimEnd(),
+    diff: formatDiffSummary(changes),
   };
 }
 

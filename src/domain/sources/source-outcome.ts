@@ -42,6 +42,10 @@ export function buildSourceOutcome(
   };
 }
 
+/** `description` may quote an expression. It ends at the first string, heredoc or comment, which can hold a secret. */
+const formatCause = (description: string): string =>
+  formatExcerpt(description.replace(/(?:["#]|<<|(?<=[\s(,[{])\/[/*]).*/s, '...'));
+
 /** `change` tells the operator what to do instead. */
 export const createUnsupportedCondition = (
   { cause, location }: UnsupportedDeclaration,
@@ -50,5 +54,5 @@ export const createUnsupportedCondition = (
   createCondition(
     'blocked',
     'unsupported-source',
-    `${formatLocation(cause.locate() ?? location)}: the image cannot be evaluated, because it depends on ${formatExcerpt(cause.description)}. ${change}`,
+    `${formatLocation(cause.locate() ?? location)}: the image cannot be evaluated, because it depends on ${formatCause(cause.description)}. ${change}`,
   );
