@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 // npm only warns about `engines`. Without this check, a missing built-in could stop the CLI in the middle of a rollout.
 import { join } from 'node:path';
+import { disableRelativeHome } from '../wiring/cli-home.ts';
 import { runWithCodeCache } from './code-cache.ts';
 
 const MIN_NODE_MAJOR = 26;
@@ -11,6 +12,7 @@ if (Number.parseInt(process.versions.node, 10) < MIN_NODE_MAJOR) {
   );
   process.exitCode = 1;
 } else {
+  disableRelativeHome();
   // Each command calls other functions, so each has its own cache.
   const command = /^[a-z]+$/.exec(process.argv[2] ?? '')?.[0];
   const isHelp = process.argv.includes('--help') || process.argv.includes('-h');
