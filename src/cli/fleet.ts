@@ -2,7 +2,15 @@ import { mapClusters } from '../app/reconcile/map-clusters.ts';
 import type { Canary, Ports } from '../app/reconcile/ports.ts';
 import { reconcileCluster } from '../app/reconcile/reconcile.ts';
 import { applyQuarantines, type ClusterPlan } from '../app/sync/select-work.ts';
-import type { Outcome } from '../domain/model/outcome.ts';
+import { parseArn } from '../domain/model/cluster.ts';
+import { parseImage } from '../domain/model/image.ts';
+import {
+  applyIgnoredFindings,
+  compareBySeverity,
+  type Finding,
+  isInSyncOrSkipped,
+  type Outcome,
+} from '../domain/model/outcome.ts';
 import type { ReconcileRequest } from '../domain/plan/request.ts';
 import { createCliCanary } from '../wiring/cli-canary.ts';
 import type { CommonOptions } from './options.ts';
@@ -14,6 +22,8 @@ export interface FleetPlan {
   plans: ClusterPlan[];
   /** Those of `plans`, and those of selectors and scopes that gave no cluster. */
   outcomes: Outcome[];
+  /** Adds to a later result of a cluster the finding, if any, that the fleet-wide quarantines were not checked. */
+  addQuarantineFinding: (outcome: Outcome) => Outcome;
 }
 
 interface PlanOptions extends Pick<ReconcileRequest, 'assumedMinor' | 'force' | 'ignoresWindow'> {
@@ -36,7 +46,21 @@ export async function planFleet(
     assumesRole: true,
     requiresUniqueName,
   });
-  const ports = { ...session.ports, canary: createCliCanary(session.identity, session.region) };
+  const { canary, findingsByImageKey } = createCliCanary(session.config, session.identity, session.region);
+  const ports = { ...session.ports, canary };
+
+  // A later failure can lack `desiredImage`.
+  const findingsByCluster = new Map<string, Finding>();
+  function addQuarantineFinding(outcome: Outcome): Outcome {
+    const { tag = '' } = parseImage(outcome.desiredImage ?? '');
+    const finding = findingsByImageKey.get(tag) ?? findingsByCluster.get(outcome.cluster);
+    const cluster = parseArn(outcome.cluster);
+    // `force` overrides any quarantine.
+    if (!finding || !cluster || requestOptions.force || isInSyncOrSkipped(outcome)) return outcome;
+    findingsByCluster.set(outcome.cluster, finding);
+    const findings = [...outcome.findings, ...applyIgnoredFindings(ports.getSettings(cluster), [finding])];
+    return { ...outcome, findings: findings.toSorted(compareBySeverity) };
+  }
 
   const dryRunPorts = skipsGitHosts ? { ...ports, ensurePullRequest: assumePullRequest } : ports;
   let completedCount = 0;
@@ -57,6 +81,7 @@ export async function planFleet(
   return {
     ports,
     plans,
-    outcomes: [...failures, ...plans.map(({ result }) => result.outcome)],
+    outcomes: [...failures, ...plans.map(({ result }) => addQuarantineFinding(result.outcome))],
+    addQuarantineFinding,
   };
 }

@@ -121,15 +121,19 @@ export function createTable(options: TableOptions): RecordStore & CanaryStore {
   };
 }
 
-/** For the CLI. Undefined also if there is no table, or the caller may not read it. */
+/** For the CLI. `denied` does not show that the table exists, because AWS authorizes a call before it finds the resource. */
 export async function readServiceCanaryState(
   options: TableOptions,
   imageKey: string,
-): Promise<CanaryState | undefined> {
-  const item = await catchExternalError(() => getItem(createClient(options), buildImageKey(imageKey)));
-  if (!(item instanceof ExternalError)) return decodeCanaryItem(imageKey, item).value;
-  if (item.retryable) throw item;
-  return undefined;
+): Promise<{ kind: 'read'; state?: CanaryState } | { kind: 'no-table' } | { kind: 'denied'; message: string }> {
+  const command = new GetItemCommand({ TableName, Key: buildImageKey(imageKey), ConsistentRead: true });
+  const output = await catchExternalError(() =>
+    callAws('dynamodb:GetItem', () => createClient(options).send(command).catch(ignoreNotFound)),
+  );
+  if (!output) return { kind: 'no-table' };
+  if (!(output instanceof ExternalError)) return { kind: 'read', state: decodeCanaryItem(imageKey, output.Item).value };
+  if (output.retryable) throw output;
+  return { kind: 'denied', message: output.message };
 }
 
 /** Every cluster's record. Undefined if there is no table. */

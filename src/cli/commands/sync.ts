@@ -38,7 +38,7 @@ export async function runSyncCommand(selectors: string[], options: SyncOptions):
     ignoresWindow: options.ignoreWindow,
     skipsGitHosts: !needsConfirmation,
   });
-  const { plans, outcomes } = fleetPlan;
+  const { plans, outcomes, addQuarantineFinding } = fleetPlan;
 
   const workCount = plans.filter(hasWork).length;
   if (workCount > 0 && needsConfirmation) {
@@ -52,7 +52,10 @@ export async function runSyncCommand(selectors: string[], options: SyncOptions):
     warnOfEmptyGroups(plans.filter(hasWork).map(({ result }) => result.outcome));
   const results = await syncWithProgress(fleetPlan, options);
   return printOutcomes(
-    outcomes.map((planned) => mergeOutcomes(planned, results.get(planned.cluster)?.outcome)),
+    outcomes.map((planned) => {
+      const result = results.get(planned.cluster);
+      return result ? addQuarantineFinding(mergeOutcomes(planned, result.outcome)) : planned;
+    }),
     options,
     { advice: { 'outside-window': 'Run `sync` again in the window, or now with --ignore-window.' } },
   );
@@ -66,7 +69,7 @@ function warnOfEmptyGroups(outcomes: Outcome[]): void {
   }
 }
 
-function mergeOutcomes(planned: Outcome, outcome: Outcome = planned): Outcome {
+function mergeOutcomes(planned: Outcome, outcome: Outcome): Outcome {
   if (outcome.status !== 'updated') return outcome;
   return {
     ...outcome,
