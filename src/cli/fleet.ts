@@ -26,7 +26,7 @@ export interface FleetPlan {
   addQuarantineFinding: (outcome: Outcome) => Outcome;
 }
 
-interface PlanOptions extends Pick<ReconcileRequest, 'assumedMinor' | 'force' | 'ignoresWindow'> {
+interface PlanOptions extends Pick<ReconcileRequest, 'assumedMinor' | 'force' | 'ignoresWindow' | 'readsLog'> {
   requiresUniqueName: boolean;
   /** Assumes that each proposal needs a pull request, so that a slow Git host does not delay the patches that follow. */
   skipsGitHosts?: boolean;

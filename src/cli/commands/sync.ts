@@ -36,6 +36,7 @@ export async function runSyncCommand(selectors: string[], options: SyncOptions):
     requiresUniqueName: true,
     force: options.force,
     ignoresWindow: options.ignoreWindow,
+    readsLog: true,
     skipsGitHosts: !needsConfirmation,
   });
   const { plans, outcomes, addQuarantineFinding } = fleetPlan;

@@ -103,10 +103,9 @@ export const checkFlagValues = (autoscaler: Autoscaler, version: Version, runnin
     const error = findFlagError(flag, autoscaler, version);
     if (!error) return [];
     const isNew = runningVersion === undefined || !findFlagError(flag, autoscaler, runningVersion)?.isFatal;
-    const argument = formatExcerpt(
-      `--${flag.name}${flag.inlineValue === undefined ? '' : `=${flag.inlineValue}`}`,
-      300,
-    );
+    // The value of an unknown flag may be a secret, and is not the fault.
+    const showsValue = flag.inlineValue !== undefined && KNOWN_FLAGS.has(flag.name);
+    const argument = formatExcerpt(`--${flag.name}${showsValue ? `=${flag.inlineValue}` : ''}`, 300);
     return {
       code: 'invalid-flag',
       severity: error.isFatal && isNew ? 'error' : 'warning',
