@@ -86,6 +86,7 @@ function findActiveRollout(
   { observation, pendingPatch }: ReconcileProgress,
   error?: ExternalError,
 ): ActiveRollout | undefined {
+  if (error?.reason === 'cluster-not-found') return undefined;
   // A patch that ended in a retryable error may have been applied. Repeating it does not restart the job's timeout.
   if (pendingPatch && error?.retryable !== false)
     return findJobRollout(request) ?? summarizeRollout(pendingPatch.rollout);
