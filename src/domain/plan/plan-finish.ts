@@ -12,8 +12,8 @@ import { adaptToAssumedVersion } from './assumed-version.ts';
 import { checkGitOpsOwner } from './blockers.ts';
 import { applyHealth, getHealth, loadHealthSignals } from './health-check.ts';
 import { canAdvanceRollout, hasImageChanged, type Observation, parseEffectiveImage } from './observation.ts';
-import { checkPausedRollback } from './pause.ts';
 import { isRollbackDue } from './plan-monitoring.ts';
+import { checkPausedRollback } from './plan-rollback.ts';
 import type { WaitCause } from './request.ts';
 
 /** Completes the condition with the health and the findings of the image that is set on the Deployment. */
@@ -30,7 +30,7 @@ export function planFinish(observation: Observation, action: FinishAction): Acti
   );
   const findings = [
     ...checkUnverifiedRollout(observation),
-    ...(health.kind === 'degraded' ? checkPausedRollback(observation) : []),
+    ...(isRolloutFailure(observation, health) ? checkPausedRollback(observation) : []),
     ...checkKnownFaults({ autoscaler, version, denied: [], live: { region: cluster.region, podEnvironments } }),
     ...(inputs.resolution?.findings ?? []),
     ...(condition.findings ?? []),
@@ -50,6 +50,12 @@ export function planFinish(observation: Observation, action: FinishAction): Acti
     condition: { ...condition, message, desiredImage, findings: adaptToAssumedVersion(observation, findings) },
     waitingFor: isWaiting ? (action.waitingFor ?? 'verification') : (getBakeWait(observation, health) ?? windowWait),
   };
+}
+
+function isRolloutFailure(observation: Observation, health: Health): boolean {
+  const { rollout } = observation;
+  if (!rollout || health.kind !== 'degraded' || health.failure.reason === 'cluster-unhealthy') return false;
+  return rollout.phase === 'verifying' || rollout.phase === 'failed' || isRollbackDue(observation, rollout, health);
 }
 
 function wouldRollBack(observation: Observation, health: Health): boolean {

@@ -1,8 +1,10 @@
 // What follows from a failure of the new image: whether it is rolled back, and whether it is quarantined.
 import { DAY_MS } from '../../util/time.ts';
+import { formatKubectlCommand } from '../autoscaler/autoscaler.ts';
 import type { Pod } from '../autoscaler/pod.ts';
 import { hasUpdateSince } from '../model/control-plane.ts';
 import { parseImage } from '../model/image.ts';
+import type { Finding } from '../model/outcome.ts';
 import { type Minor, parseTagMinor } from '../model/version.ts';
 import { KNOWN_BAD } from '../releases/releases.ts';
 import { findOwnFailure, getBackoffEnd, isCounted, ROLLBACK_WINDOW_MS } from '../rollout/evidence.ts';
@@ -104,6 +106,22 @@ function findRollbackBlocker(observation: Observation, rollout: RolloutState): s
   if (observation.isPassive) return 'a controller owns the Deployment, so its source must be reverted';
   if (observation.isPaused) return formatPause(settings.mode);
   return nowMs - rollout.startedAt < ROLLBACK_WINDOW_MS ? inputs.patchDenial : 'the patch is more than 24 hours old';
+}
+
+/** For a failure that the service would have rolled back without the pause. */
+export function checkPausedRollback(observation: Observation): Finding[] {
+  const { autoscaler, cluster, rollout, settings, isPassive } = observation;
+  if (settings.mode === 'apply' || isPassive || rollout?.image !== autoscaler.image) return [];
+  const isExcused = followsOperatorChange(observation, rollout) && !isCounted(findOwnFailure(rollout));
+  if (isExcused || !canRestorePreviousImage(rollout, cluster.minor)) return [];
+  return [
+    {
+      code: 'rollback-paused',
+      severity: 'error',
+      message: `${formatPause(settings.mode)}, so the previous image is not restored. This command restores it:`,
+      fix: formatKubectlCommand(autoscaler, 'set image', `${autoscaler.container}=${rollout.previousImage}`),
+    },
+  ];
 }
 
 /** Whether `attempt` counts against the image, and when it is tried again. `rollbackCompleted` can still refute it. */

@@ -8,12 +8,12 @@ import { getPatchedAt, type RolloutState } from '../rollout/state.ts';
 import { type Action, createFinishAction } from './action.ts';
 import { checkMode } from './cluster-gates.ts';
 import { canAdvanceRollout, hasImageChanged, type Observation } from './observation.ts';
-import { checkPausedRollback } from './pause.ts';
 import { planFinish } from './plan-finish.ts';
 import { planImage } from './plan-image.ts';
 import { planRefutation } from './plan-monitoring.ts';
 import { planPassiveChange } from './plan-passive.ts';
 import { planMergePoll, planProposal, resumePendingUpdate } from './plan-proposal.ts';
+import { checkPausedRollback } from './plan-rollback.ts';
 import { planRollout } from './plan-rollout.ts';
 import { planVerification } from './plan-verification.ts';
 

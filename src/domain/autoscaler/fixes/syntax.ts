@@ -14,4 +14,9 @@ export const formatHclValue = (value: object | string | number): string =>
 
 /** `kubeContext` is undefined for a manifest, which has no cluster. */
 export const formatKubectl = (kubeContext: string | undefined, verb: string, ...args: string[]): string =>
-  formatShellCommand('kubectl', verb, ...(kubeContext === undefined ? [] : ['--context', kubeContext]), ...args);
+  formatShellCommand(
+    'kubectl',
+    ...verb.split(' '),
+    ...(kubeContext === undefined ? [] : ['--context', kubeContext]),
+    ...args,
+  );
