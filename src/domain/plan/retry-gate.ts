@@ -12,6 +12,8 @@ import { getHealth, loadLeaderLog } from './health-check.ts';
 import { hasInputs, type Observation } from './observation.ts';
 import { isForced } from './request.ts';
 
+const REVERT_MERGED = 'It was reverted in the source';
+
 export function appliesToTarget(failure: ImageFailure, target: Target): boolean {
   const { repository, tag } = parseImage(failure.image);
   const isSameTag = tag === target.tag;
@@ -44,11 +46,12 @@ function planBlock(
   target: Target,
   failure: ImageFailure,
   nextAttempt = formatRetryTime(getRetryTime(failure), nowMs),
+  quarantineNote = '',
 ): Action {
   const cause = `${parseImage(failure.image).tag} failed on this cluster at ${formatTimestamp(failure.failedAt)}: ${failure.message}`;
   const condition = nextAttempt
     ? createCondition('blocked', 'retry-later', `The next attempt is ${nextAttempt}. ${cause}`)
-    : createCondition('blocked', 'quarantined', `${target.tag} is quarantined, because ${cause}`);
+    : createCondition('blocked', 'quarantined', `${target.tag} is quarantined, because ${cause}${quarantineNote}`);
   return createFinishAction({ ...condition, findings: explainFailure(autoscaler, cluster.minor, failure) });
 }
 
@@ -60,11 +63,15 @@ function formatRetryTime(retryAt: number | undefined, nowMs: number): string {
 function planRetry(observation: Observation, target: Target, failure: ImageFailure): Action | undefined {
   const { settings, inputs, isPassive, nowMs } = observation;
   const block = (nextAttempt?: string): Action => planBlock(observation, target, failure, nextAttempt);
+  const requireForce = (cause: string): Action =>
+    planBlock(observation, target, failure, '', ` ${cause}, so only \`--force\` retries it.`);
   // A controller's image returns to the previous one only by a merged revert.
-  if (isPassive && isCounted(failure)) return block('');
+  if (isPassive && isCounted(failure)) return requireForce(REVERT_MERGED);
 
   const scheduledAt = getRetryTime(failure);
   if (scheduledAt === undefined) {
+    if ((failure.changeRetryCount ?? 0) >= MAX_CHANGE_RETRY_COUNT)
+      return requireForce(`It has failed again after ${MAX_CHANGE_RETRY_COUNT} changes`);
     const change = detectChange(observation, failure);
     if (change !== true) return change || block();
   }
@@ -78,13 +85,12 @@ function planRetry(observation: Observation, target: Target, failure: ImageFailu
   if (!hasInputs(inputs, 'hasMergedRevert'))
     return { kind: 'findMergedRevert', source: settings.source, tag: target.tag };
   if (inputs.hasMergedRevert === undefined) return block('once the Git host shows that no revert was merged');
-  return inputs.hasMergedRevert ? block('') : undefined;
+  return inputs.hasMergedRevert ? requireForce(REVERT_MERGED) : undefined;
 }
 
 /** Whether an input of the quarantined `failure` has changed, or the read that shows it. */
 function detectChange({ autoscaler, inputs }: Observation, failure: ImageFailure): boolean | Action {
-  const { changeRetryCount = 0, containerHash = autoscaler.containerHash, diagnosis, isDenialConfirmed } = failure;
-  if (changeRetryCount >= MAX_CHANGE_RETRY_COUNT) return false;
+  const { containerHash = autoscaler.containerHash, diagnosis, isDenialConfirmed } = failure;
   if (containerHash !== autoscaler.containerHash) return true;
   if (!isDenialConfirmed || !diagnosis?.deniedAccess) return false;
   if (!hasInputs(inputs, 'isStillDenied')) return { kind: 'reviewDenial', accesses: diagnosis.deniedAccess };
