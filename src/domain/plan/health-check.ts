@@ -129,14 +129,17 @@ export function describeFailure(
   };
 }
 
+const checkUnreadLog = ({ inputs: { leaderLog } }: Observation): Finding[] =>
+  leaderLog && 'error' in leaderLog
+    ? [createNotCheckedFinding(`Not checked: the autoscaler's log. ${leaderLog.error}`)]
+    : [];
+
 /** Returns the condition as `health` changes it, with the findings about that health. */
 export function applyHealth(observation: Observation, condition: SyncCondition, health: Health): SyncCondition {
-  const { leaderLog } = observation.inputs;
   const { findings = [] } = condition;
   switch (health.kind) {
     case 'healthy': {
-      const isUnread = leaderLog && 'error' in leaderLog && condition.status !== 'updated';
-      const unread = isUnread ? [createNotCheckedFinding(`Not checked: the autoscaler's log. ${leaderLog.error}`)] : [];
+      const unread = condition.status === 'updated' ? [] : checkUnreadLog(observation);
       return { ...condition, findings: [...health.findings, ...unread, ...findings] };
     }
     case 'progressing':
@@ -168,6 +171,6 @@ function createUnhealthyCondition(
     status: 'unhealthy',
     reason: failure.reason,
     message: reason ? message : `${condition.message} ${message}`,
-    findings: [...statusFindings, ...learned, ...replaced, ...findings],
+    findings: [...statusFindings, ...learned, ...checkUnreadLog(observation), ...replaced, ...findings],
   };
 }
