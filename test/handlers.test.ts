@@ -19,7 +19,7 @@ test('a backfill rolls back an image that crashes, publishes an alert and quaran
   sandbox,
 }) => {
   await sandbox.configure({ alertTopicArn: TOPIC_ARN });
-  sandbox.addCluster({ ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'crashes' } });
+  sandbox.addCluster({ ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'panics' } });
   expect(getStatusLabels(await sandbox.runBackfill({ clusters: ['prod'] }))).toEqual(['rolled-back/crash-loop']);
   expect(sandbox.aws.alerts).toMatchObject([{ Subject: 'Cluster Autoscaler on prod: rolled-back (crash-loop)' }]);
 

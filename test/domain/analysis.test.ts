@@ -17,11 +17,15 @@ import {
 
 const FIRST_PROBE = { observedAt: getTimeAgo(10), probedAt: getTimeAgo(11), runId: 'new/0' };
 const OLD_POD = buildPod({ name: 'old', image: OLD_IMAGE, ageSeconds: 9999 });
+const FAILED_LOOPS = { leaderLog: { text: LOGS.twoFailedLoops } };
+const RESTARTED = { pods: [buildPod({ restartCount: 1, startedAt: NOW })] };
 
 function evaluateScenario({ settings = {}, rollout, analysis, install, ...signals }) {
   const autoscaler = buildAutoscaler({ install });
   const result = evaluateRollout({
     autoscaler,
+    version: '1.34.5',
+    leaderLog: { text: LOGS.clean },
     pods: [buildPod()],
     lease: buildLease(),
     status: buildStatus(),
@@ -31,6 +35,8 @@ function evaluateScenario({ settings = {}, rollout, analysis, install, ...signal
     rollout: buildRollout({ analysis: buildAnalysis({ firstHealthyProbe: FIRST_PROBE, ...analysis }), ...rollout }),
     ...signals,
   });
+  if (result.lacksLog) return `${result.kind} without the log`;
+  if (result.analysis?.hasShownFailure) return `${result.kind} with a failure`;
   if (result.kind !== 'failed') return result.kind;
   return `${result.failure.reason} of the ${result.failure.causedByImage ? 'image' : 'cluster'}`;
 }
@@ -108,6 +114,24 @@ test.for([
   ['9 of 19 node groups', buildNodeGroupScenario(19, 9), 'no-node-groups of the image'],
   ['10 of 20 node groups', buildNodeGroupScenario(20, 10), 'passed'],
   ['no node group, as before', buildNodeGroupScenario(0, 0), 'passed'],
+
+  ['a second loop, before the log is read', { leaderLog: undefined }, 'leaderLogRequired'],
+  ['an unreadable log', { leaderLog: { error: 'Forbidden' } }, 'passed without the log'],
+  ['an error in two loops', FAILED_LOOPS, 'loop-failing of the image'],
+  ['an error in two loops, if that is ignored', { ...FAILED_LOOPS, ignoresLoopErrors: true }, 'passed'],
+  [
+    'an error that the previous image had too',
+    { ...FAILED_LOOPS, rollout: { previous: { wasHealthy: true, nodeGroupCount: 2, wasLoopFailing: true } } },
+    'passed',
+  ],
+  ['an error in one loop', { leaderLog: { text: LOGS.oneFailedLoop } }, 'pending'],
+  ['an error that a later loop lacks', { leaderLog: { text: LOGS.recoveredLoops } }, 'passed'],
+  [
+    'a restart with the container as it was patched',
+    { ...RESTARTED, rollout: { containerHash: buildAutoscaler().containerHash } },
+    'advanced with a failure',
+  ],
+  ['a restart after a change of the container', { ...RESTARTED, rollout: { containerHash: 'other' } }, 'pending'],
 
   ['a leader that has initialized for 29 s', buildInitializingScenario(49), 'pending'],
   ['a leader that has initialized for 30 s', buildInitializingScenario(50), 'logRequired'],

@@ -111,8 +111,19 @@ describe('a slot', () => {
       ['', 999],
       ['', 1000],
       ['P', 0],
-    ].map(([letters, elapsedMs]) => getDecision(buildState(letters), {}, { nowMs: NOW + elapsedMs, delayMs: 1000 }));
+    ].map(([letters, elapsedMs]) =>
+      getDecision(buildState(letters), { waitingSince: NOW }, { nowMs: NOW + elapsedMs, delayMs: 1000 }),
+    );
     expect(decisions).toEqual(['waiting', 'admitted', 'admitted']);
+  });
+
+  test('is delayed from the first request, however old the record is', () => {
+    expect(getDecision(buildState(''), {}, { nowMs: NOW + 60 * MINUTE_MS, delayMs: 1000 })).toBe('waiting');
+  });
+
+  test('is released by a rollout that is paused', () => {
+    const event = { kind: 'rolloutObserved', clusterArn: 'c0', rollout: buildRollout(ROLLOUTS.v), holdsSlot: false };
+    expect(getDecision(transitionCanary(buildState('v'), event, NOW))).toBe('admitted');
   });
 });
 
@@ -131,13 +142,13 @@ test('a failure after the bake withdraws the success', () => {
   expect(getConcurrencyLimit(observeRollout(buildState('PPP'), 'c0', ROLLOUTS.F), true)).toBe(2);
 });
 
-test('a forced verification lifts the quarantine and restarts slow start, and its failure restores the quarantine', () => {
+test('a forced rollout lifts the quarantine once it has baked, and restarts slow start', () => {
   const quarantined = buildState(`${SLOW_START}FFF`);
   expect(getDecision(quarantined, { force: true })).toBe('admitted');
   const baking = admitRollout(quarantined, 'forced', { ...ROLLOUTS.b, startedAt: NOW + 1 });
-  const baked = observeRollout(baking, 'forced', ROLLOUTS.P);
+  const baked = observeRollout(baking, 'forced', { ...ROLLOUTS.P, startedAt: NOW + 1 });
   expect([baking, baked, observeRollout(baking, 'forced', ROLLOUTS.F)].map((state) => getDecision(state))).toEqual([
-    'waiting',
+    'quarantined',
     'admitted',
     'quarantined',
   ]);
@@ -146,6 +157,47 @@ test('a forced verification lifts the quarantine and restarts slow start, and it
 
 test('a rollout that was admitted before a quarantine does not lift it', () => {
   const quarantined = observeRollout(buildState('PPFvv'), 'c3', ROLLOUTS.F);
-  const state = observeRollout(quarantined, 'c4', { ...ROLLOUTS.b, startedAt: NOW + 1 });
+  const state = observeRollout(quarantined, 'c4', { ...ROLLOUTS.P, startedAt: NOW + 1 });
   expect(getDecision(state)).toBe('quarantined');
+});
+
+describe('a fleet-wide quarantine', () => {
+  const RETRY = { startedAt: NOW + 1, retry: { isForced: false } };
+  const BAKING_RETRY = { ...ROLLOUTS.b, ...RETRY, failures: [buildFailure()] };
+  const bakeRetry = (state, clusterArn) => admitRollout(state, clusterArn, { ...ROLLOUTS.P, ...RETRY });
+  const refuteFailure = (state, clusterArn) => observeRollout(state, clusterArn, ROLLOUTS.c);
+  const deleteCluster = (state, clusterArn) => transitionCanary(state, { kind: 'clusterDeleted', clusterArn }, NOW);
+
+  describe.for([
+    ['the image bakes', bakeRetry],
+    ['the previous image fails', refuteFailure],
+    ['the cluster is deleted', deleteCluster],
+  ])('when %s after one failure', ([, removeFailure]) => {
+    test.for([
+      ['FF', 'c0', 'admitted'],
+      ['FFF', 'c0', 'quarantined'],
+      [`${SLOW_START}FFF`, 'c16', 'admitted'],
+      [`${SLOW_START}FFFF`, 'c16', 'quarantined'],
+    ])('of "%s", on %s, leaves the next cluster %s', ([letters, clusterArn, expected]) => {
+      const state = removeFailure(buildState(letters), clusterArn);
+      expect([getDecision(state), getConcurrencyLimit(state, true)]).toEqual([expected, 1]);
+    });
+  });
+
+  test.for([
+    ['verifies it', { ...BAKING_RETRY, ...ROLLOUTS.v, bakeEndsAt: undefined }],
+    ['bakes it', BAKING_RETRY],
+    ['has not outlasted its failure', { ...ROLLOUTS.P, ...RETRY, failures: [buildFailure({ survivedMs: MINUTE_MS })] }],
+  ])('remains while a retry %s', ([, rollout]) => {
+    expect(getDecision(admitRollout(buildState('FF'), 'c0', rollout))).toBe('quarantined');
+  });
+
+  test('admits retries, one at a time', () => {
+    const quarantined = buildState('PPPFF');
+    const retrying = admitRollout(quarantined, 'c3', BAKING_RETRY);
+    expect([quarantined, retrying].map((state) => getDecision(state, { clusterArn: 'c4', isRetry: true }))).toEqual([
+      'admitted',
+      'waiting',
+    ]);
+  });
 });

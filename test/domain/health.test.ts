@@ -18,7 +18,13 @@ function evaluateScenario({ install, context, rolloutComplete = true, ...signals
     status: buildStatus(),
   };
   const health = evaluateHealth(
-    { autoscaler: buildAutoscaler({ install, rolloutComplete }), nowMs: NOW, ...defaults, ...signals },
+    {
+      autoscaler: buildAutoscaler({ install, rolloutComplete }),
+      version: '1.34.5',
+      nowMs: NOW,
+      ...defaults,
+      ...signals,
+    },
     context,
   );
   return [
@@ -34,6 +40,11 @@ const NO_STATUS_FLAG = { flags: ['--write-status-configmap=false'] };
 const EXPIRED_LEASE = buildLease({ holder: 'deleted', ageSeconds: 9000, renewedAt: getTimeAgo(3600) });
 const UNSCHEDULABLE = { phase: 'pending', failure: { reason: 'unschedulable', message: '' } };
 const STARTING = { pods: [buildPod({ ageSeconds: 60 })], lease: buildLease(), status: buildInitializingStatus(40) };
+const NO_NODE_GROUPS = { status: buildStatus({ nodeGroups: [] }) };
+const UNHEALTHY_CLUSTER = { status: buildStatus({ isClusterUnhealthy: true }) };
+const FAILED_LOOPS = { leaderLog: { text: LOGS.twoFailedLoops } };
+const SKIPPED_GROUP = { leaderLog: { text: `${LOGS.skippedGroup}\n${LOGS.skippedGroup}` } };
+const AFTER_LOOP_FAILURE = { context: { lastReason: 'loop-failing' } };
 
 test.for([
   ['a recent loop', {}, 'healthy'],
@@ -44,8 +55,18 @@ test.for([
     { status: buildStatus({ ageSeconds: 601 }), install: { flags: ['--scan-interval=1h'] } },
     'healthy',
   ],
-  ['no node group', { status: buildStatus({ nodeGroups: [] }) }, 'healthy, error no-node-groups'],
-  ['an Unhealthy cluster', { status: buildStatus({ isClusterUnhealthy: true }) }, 'healthy, error cluster-unhealthy'],
+  ['no node group', NO_NODE_GROUPS, 'degraded, no-node-groups, error no-node-groups'],
+  [
+    'no node group, if that is ignored',
+    { ...NO_NODE_GROUPS, context: { ignoredCodes: ['no-node-groups'] } },
+    'healthy, error no-node-groups',
+  ],
+  ['an Unhealthy cluster', UNHEALTHY_CLUSTER, 'degraded, cluster-unhealthy, error cluster-unhealthy'],
+  [
+    'an Unhealthy cluster, if that is ignored',
+    { ...UNHEALTHY_CLUSTER, context: { ignoredCodes: ['cluster-unhealthy'] } },
+    'healthy, error cluster-unhealthy',
+  ],
   [
     'a spare replica that is pending',
     { rolloutComplete: false, pods: [buildPod(), buildPod({ ageSeconds: 3600, ...UNSCHEDULABLE })] },
@@ -98,9 +119,57 @@ test.for([
     { pods: [buildPod({ restartCount: 2, lastRunMs: 120_000 })] },
     'degraded, crash-loop',
   ],
-  ['a run that has outlasted short ones', { pods: [buildPod({ restartCount: 5, lastRunMs: 2000 })] }, 'healthy'],
+  [
+    'a run of 599 s after short ones',
+    { pods: [buildPod({ ageSeconds: 599, restartCount: 5, lastRunMs: 2000 })] },
+    'degraded, crash-loop',
+  ],
+  [
+    'a run of 600 s after short ones',
+    { pods: [buildPod({ ageSeconds: 600, restartCount: 5, lastRunMs: 2000 })] },
+    'healthy',
+  ],
+  [
+    'a replacement pod 599 s after a crash loop',
+    { pods: [buildPod({ ageSeconds: 599 })], context: { lastReason: 'crash-loop' } },
+    'degraded, crash-loop',
+  ],
+  [
+    'a replacement pod 600 s after a crash loop',
+    { pods: [buildPod({ ageSeconds: 600 })], context: { lastReason: 'crash-loop' } },
+    'healthy',
+  ],
   ['a restart after a long run', { pods: [buildPod({ restartCount: 5, lastRunMs: 3_600_000 })] }, 'healthy'],
   ['a first restart', { pods: [buildPod({ restartCount: 1, lastRunMs: 120_000 })] }, 'healthy'],
+
+  ['an error in two loops', FAILED_LOOPS, 'degraded, loop-failing'],
+  [
+    'an error in two loops, if that is ignored',
+    { ...FAILED_LOOPS, context: { ignoredCodes: ['loop-failing'] } },
+    'healthy, error loop-failing',
+  ],
+  ['an error in one loop', { leaderLog: { text: LOGS.oneFailedLoop } }, 'healthy'],
+  ['an error that a later loop lacks', { leaderLog: { text: LOGS.recoveredLoops } }, 'healthy'],
+  ['a group without a template before 1.35', SKIPPED_GROUP, 'degraded, loop-failing'],
+  ['a group without a template in 1.35', { ...SKIPPED_GROUP, version: '1.35.0' }, 'healthy'],
+  [
+    'a failed refresh, with a status that is over three loops old',
+    { leaderLog: { text: LOGS.failedRefresh }, status: buildStatus({ ageSeconds: 31 }) },
+    'degraded, loop-failing',
+  ],
+  ['a failed refresh, with a status that advances', { leaderLog: { text: LOGS.failedRefresh } }, 'healthy'],
+  ['an unreadable log', { leaderLog: { error: 'Forbidden' } }, 'healthy'],
+  [
+    'an unreadable log after failing loops',
+    { ...AFTER_LOOP_FAILURE, leaderLog: { error: 'Forbidden' } },
+    'degraded, loop-failing',
+  ],
+  [
+    'an error in one loop after failing loops',
+    { ...AFTER_LOOP_FAILURE, leaderLog: { text: LOGS.oneFailedLoop } },
+    'degraded, loop-failing',
+  ],
+  ['a clean log after failing loops', { ...AFTER_LOOP_FAILURE, leaderLog: { text: LOGS.clean } }, 'healthy'],
 ])('%s', ([, overrides, expected]) => {
   expect(evaluateScenario(overrides)).toBe(expected);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { shouldNotify } from '../../src/domain/notifications/cluster-record.ts';
+import { shouldNotify, updateClusterRecord } from '../../src/domain/notifications/cluster-record.ts';
 
 const UPDATED = { status: 'updated', kubernetesVersion: '1.34', image: 'ca:v1.34.5', desiredImage: 'ca:v1.34.5' };
 const ROLLED_BACK = { ...UPDATED, status: 'rolled-back', reason: 'crash-loop', image: 'ca:v1.33.4' };
@@ -26,7 +26,13 @@ test.for([
   ['another status', UPDATED, { status: 'unhealthy', reason: 'crash-loop' }, true],
   ['another reason', ROLLED_BACK, { reason: 'not-looping' }, true],
   ['the steady state after a rollback', ROLLED_BACK, QUARANTINED, false],
-  ['the same with a digest', ROLLED_BACK, { ...QUARANTINED, desiredImage: 'ca:v1.34.5@sha256:1' }, false],
+  ['the wait for a retry after a rollback', ROLLED_BACK, { status: 'blocked', reason: 'retry-later' }, false],
+  [
+    'a quarantine of the same release with a digest',
+    ROLLED_BACK,
+    { ...QUARANTINED, desiredImage: 'ca:v1.34.5@sha256:1' },
+    false,
+  ],
   ['a quarantine of another release', ROLLED_BACK, { ...QUARANTINED, desiredImage: 'ca:v1.34.6' }, true],
   ['a rollback of another release', ROLLED_BACK, { desiredImage: 'ca:v1.34.6' }, true],
   ['a second rollback of the same release', { ...ROLLED_BACK, completedAt: 1 }, { completedAt: 2 }, true],
@@ -39,4 +45,33 @@ test.for([
   ],
 ])('%s', ([, last, changes, expected]) => {
   expect(shouldNotify({ ...last, ...changes }, last)).toBe(expected);
+});
+
+const OUTCOMES = {
+  unhealthy: { status: 'unhealthy', reason: 'crash-loop' },
+  'in-sync': { status: 'in-sync' },
+  blocked: QUARANTINED,
+  waiting: { status: 'waiting', reason: 'verifying' },
+  failed: { status: 'failed', reason: 'api-error' },
+  skipped: { status: 'skipped', reason: 'off' },
+};
+
+test.for([
+  ['unhealthy unhealthy in-sync in-sync', ['unhealthy', 'in-sync, a recovery']],
+  ['unhealthy waiting unhealthy waiting in-sync', ['unhealthy', 'in-sync, a recovery']],
+  ['blocked unhealthy blocked', ['blocked', 'unhealthy', 'blocked, a recovery']],
+  ['unhealthy failed', ['unhealthy', 'failed']],
+  ['unhealthy skipped', ['unhealthy', 'skipped']],
+  ['blocked in-sync', ['blocked', 'in-sync']],
+])('the outcomes "%s" notify operators of %j', ([statuses, expected]) => {
+  const update = { history: {}, nowMs: 0, sweepIntervalMs: 0, channels: [{ id: 'topic', isForOperators: true }] };
+  const { outbox } = statuses
+    .split(' ')
+    .reduce(
+      (record, status) => updateClusterRecord(record, { ...update, outcome: { ...UPDATED, ...OUTCOMES[status] } }),
+      undefined,
+    );
+  expect(outbox.map(({ outcome, isRecovery }) => `${outcome.status}${isRecovery ? ', a recovery' : ''}`)).toEqual(
+    expected,
+  );
 });

@@ -1,5 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { buildFailure, buildInitializingStatus, getTimeAgo, NOW, OLD_IMAGE, REPOSITORY } from '../support/domain.ts';
+import { decodeRolloutState, encodeRolloutState } from '../../src/codecs/rollout-state.ts';
+import {
+  buildFailure,
+  buildInitializingStatus,
+  buildRollout,
+  buildStatus,
+  LOGS,
+  getTimeAgo,
+  NOW,
+  OLD_IMAGE,
+  REPOSITORY,
+} from '../support/domain.ts';
 import { formatAction, planAction } from '../support/plan.ts';
 
 const [HOUR_SECONDS, DAY_SECONDS] = [3600, 86_400];
@@ -15,11 +26,22 @@ describe('an outdated image', () => {
     },
   });
   const REVERTED = { phase: 'verified', ageSeconds: 2 * DAY_SECONDS };
+  const PULL_FAILURE = buildFailure({ reason: 'image-pull', failedAt: 0, hold: 'day' });
+  const DUE_RETRY = buildRolledBack({ retryAt: NOW });
+  const DENIAL = {
+    isDenialConfirmed: true,
+    diagnosis: { deniedAccess: [{ verb: 'list', group: '', resource: 'nodes' }] },
+  };
+  const buildRetryWithSource = (hasMergedRevert) => ({
+    ...DUE_RETRY,
+    settings: { source: { repository: 'https://git.example.com/platform/gitops', path: '.' } },
+    inputs: { hasMergedRevert, proposalResult: { kind: 'unchanged' } },
+  });
   const ARGO_CD = { labels: { 'argocd.argoproj.io/instance': 'addons' } };
 
   test.for([
     ['by default', {}, 'patch verifying'],
-    ['while a cluster tag is invalid', { tagBlocker: INVALID_TAG }, 'blocked invalid-tag'],
+    ['while a cluster tag is invalid', { blocker: INVALID_TAG }, 'blocked invalid-tag'],
     [
       'whose pod has just started',
       { pod: { ageSeconds: 20 }, inputs: { status: buildInitializingStatus(10) } },
@@ -46,7 +68,7 @@ describe('an outdated image', () => {
     ],
     [
       'two days after a revert of an image that could not be pulled',
-      { rollout: { ...REVERTED, phase: 'failed', unhealthy: buildFailure({ reason: 'image-pull', failedAt: 0 }) } },
+      { rollout: { ...REVERTED, phase: 'failed', unhealthy: PULL_FAILURE, failures: [PULL_FAILURE] } },
       'patch verifying day',
     ],
     ['in a dry run', { canWrite: false }, 'drifted plan'],
@@ -94,14 +116,70 @@ describe('an outdated image', () => {
     ],
     ['two days after a revert', { rollout: REVERTED }, 'patch verifying'],
     [
-      'two days after a revert of an unhealthy image',
-      { rollout: { ...REVERTED, unhealthy: buildFailure({ failedAt: getTimeAgo(DAY_SECONDS) }) } },
+      'after a revert of an image that was unhealthy within 24 hours of its patch',
+      { rollout: { ...REVERTED, unhealthy: buildFailure({ failedAt: getTimeAgo(DAY_SECONDS + 1) }) } },
       'blocked quarantined',
     ],
     [
-      'after a revert of an image that was verified by force',
-      { rollout: { ...REVERTED, failures: [buildFailure({ failedAt: 0 })] } },
+      'after a revert of an image that was unhealthy 24 hours after its patch',
+      { rollout: { ...REVERTED, unhealthy: buildFailure({ failedAt: getTimeAgo(DAY_SECONDS) }) } },
       'patch verifying',
+    ],
+    [
+      'after a revert of an image that an earlier release verified by force',
+      {
+        rollout: decodeRolloutState(
+          encodeRolloutState(buildRollout({ ...REVERTED, failures: [buildFailure({ failedAt: 0 })] })),
+        ).rollout,
+      },
+      'patch verifying',
+    ],
+    [
+      'after a revert of a forced image that had not baked',
+      { rollout: { ...REVERTED, phase: 'superseded', failures: [buildFailure({ failedAt: 0 })] } },
+      'blocked quarantined',
+    ],
+    ['before its retry', buildRolledBack({ retryAt: NOW + 1 }), 'blocked retry-later'],
+    ['at its retry', DUE_RETRY, 'patch verifying quarantine'],
+    [
+      'at its retry, on an Unhealthy cluster',
+      { ...DUE_RETRY, inputs: { status: buildStatus({ isClusterUnhealthy: true }) } },
+      'unhealthy cluster-unhealthy',
+    ],
+    ['at its retry, after a merged revert', buildRetryWithSource(true), 'blocked quarantined'],
+    ['at its retry, while the Git host fails', buildRetryWithSource(undefined), 'blocked retry-later'],
+    [
+      'after a quarantine and a change of the container',
+      buildRolledBack({ containerHash: 'other' }),
+      'patch verifying quarantine',
+    ],
+    [
+      'an hour after a second failure and a change',
+      buildRolledBack({ containerHash: 'other', attemptCount: 2 }),
+      'blocked retry-later',
+    ],
+    [
+      'after a fourth change of the container',
+      buildRolledBack({ containerHash: 'other', changeRetryCount: 3 }),
+      'blocked quarantined',
+    ],
+    ['at its retry, with no merged revert', buildRetryWithSource(false), 'patch verifying quarantine'],
+    ['while RBAC still denies the call', buildRolledBack(DENIAL), 'blocked quarantined'],
+    [
+      'once RBAC allows the call',
+      { ...buildRolledBack(DENIAL), inputs: { isStillDenied: false } },
+      'patch verifying quarantine',
+    ],
+    ['that crashes an hour after its rollback', { ...buildRolledBack(), pod: CRASHING }, 'patch rolled-back day'],
+    [
+      'whose loops fail an hour after its rollback',
+      { ...buildRolledBack(), inputs: { leaderLog: { text: LOGS.twoFailedLoops } } },
+      'patch rolled-back day',
+    ],
+    [
+      'that crashes a day after its rollback',
+      { ...buildRolledBack({ failedAt: getTimeAgo(DAY_SECONDS) }), pod: CRASHING },
+      'unhealthy crash-loop',
     ],
     ['that a controller owns', { autoscaler: ARGO_CD, canWrite: false }, 'drifted gitops-managed'],
     [

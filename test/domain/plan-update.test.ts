@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import {
   buildAnalysis,
   buildFailure,
+  buildLease,
   buildPod,
   buildStatus,
   getTimeAgo,
@@ -15,6 +16,8 @@ import { formatAction, planAction } from '../support/plan.ts';
 
 const [HOUR_SECONDS, DAY_SECONDS] = [3600, 86_400];
 const CRASHING = { phase: 'unready', restartCount: 3, failure: { reason: 'crash-loop', message: 'It crashes.' } };
+const PAUSED = { isPaused: true, settings: { mode: 'report' } };
+const FAILED_LOOPS = { leaderLog: { text: LOGS.twoFailedLoops } };
 const INVALID_TAG = { status: 'blocked', reason: 'invalid-tag', message: '' };
 
 describe('an image that crashes during verification', () => {
@@ -60,6 +63,18 @@ describe('an image that crashes during verification', () => {
       { inputs: { versionUpdates: [{ state: 'abandoned', createdAt: NOW }] } },
       'patch rolling-back none',
     ],
+    ['after a change of the container', { rollout: { containerHash: 'other' } }, 'patch failed day unhealthy'],
+    [
+      'before and after a change of the container',
+      { rollout: { containerHash: 'other', analysis: buildAnalysis({ hasShownFailure: true }) } },
+      'patch rolling-back quarantine',
+    ],
+    ['during a pause', PAUSED, 'record failed quarantine unhealthy'],
+    [
+      '24 hours after the patch',
+      { rollout: { ageSeconds: DAY_SECONDS, updatedAt: NOW } },
+      'patch failed quarantine unhealthy',
+    ],
     ['with a lost lease and no outage', { inputs: { podLog: LOGS.lostLease } }, 'patch rolling-back quarantine'],
     [
       'with a panic after an outage',
@@ -87,6 +102,13 @@ describe('an image that crashes during verification', () => {
 
 describe('a verified image', () => {
   const BAKING = { bakeEndsAt: NOW + 60_000 };
+  const NO_NODE_GROUPS = { status: buildStatus({ nodeGroups: [] }) };
+  const LATE_FAILURE = buildFailure({ survivedMs: HOUR_SECONDS * 1000 });
+  const buildLateRetry = (ageSeconds) => ({
+    rollout: { ageSeconds, failures: [LATE_FAILURE] },
+    pod: { ageSeconds },
+    inputs: { lease: buildLease({ ageSeconds }) },
+  });
   const HANG = { status: buildStatus({ ageSeconds: 601 }) };
 
   test.for([
@@ -183,12 +205,85 @@ describe('a verified image', () => {
     ],
     [
       'that crashes in its bake while a cluster tag is invalid',
-      { rollout: BAKING, pod: CRASHING, tagBlocker: INVALID_TAG },
+      { rollout: BAKING, pod: CRASHING, blocker: INVALID_TAG },
       'patch rolling-back quarantine',
     ],
+    [
+      'that crashes with another environment',
+      { rollout: { containerHash: 'other' }, pod: CRASHING },
+      'patch verified unhealthy',
+    ],
+    [
+      'that loses its lease after its bake',
+      { pod: CRASHING, inputs: { podLog: LOGS.lostLease } },
+      'patch verified unhealthy',
+    ],
+    [
+      'whose loops fail at the end of its bake',
+      { rollout: { bakeEndsAt: getTimeAgo(5) }, inputs: FAILED_LOOPS },
+      'patch rolling-back quarantine',
+    ],
+    ['whose loops fail after its bake', { inputs: FAILED_LOOPS }, 'patch verified unhealthy'],
+    [
+      'that loses its node groups in its bake',
+      { rollout: BAKING, inputs: NO_NODE_GROUPS },
+      'patch rolling-back quarantine',
+    ],
+    ['that loses its node groups after its bake', { inputs: NO_NODE_GROUPS }, 'patch verified unhealthy'],
+    [
+      'that reports an Unhealthy cluster in its bake',
+      { rollout: BAKING, inputs: { status: buildStatus({ isClusterUnhealthy: true }) } },
+      'unhealthy cluster-unhealthy bake',
+    ],
+    [
+      'that crashes in its bake during a pause',
+      { ...PAUSED, rollout: BAKING, pod: CRASHING },
+      'record failed quarantine unhealthy',
+    ],
+    ['whose retry is baking', { rollout: { ...BAKING, failures: [buildFailure()] } }, 'in-sync bake'],
+    ['whose retry has baked', { rollout: { bakeEndsAt: getTimeAgo(5), failures: [buildFailure()] } }, 'patch verified'],
+    [
+      'whose retry has baked after a failure that followed a bake',
+      { rollout: { bakeEndsAt: getTimeAgo(5), failures: [LATE_FAILURE] } },
+      'patch verified quarantine',
+    ],
+    ['whose retry has not outlasted that failure', buildLateRetry(HOUR_SECONDS), 'in-sync'],
+    ['whose retry has outlasted that failure', buildLateRetry(HOUR_SECONDS + 1), 'patch verified'],
     ['that has recovered', { rollout: { unhealthy: buildFailure() } }, 'patch verified'],
   ])('%s', ([, { rollout, ...overrides }, expected]) => {
     expect(formatAction(planAction({ rollout: { phase: 'verified', ...rollout }, ...overrides }))).toBe(expected);
+  });
+});
+
+describe('the hours until the retry of an image that fails', () => {
+  const AWS_DENIAL = { inputs: { podLog: LOGS.awsDenial } };
+  const UNPULLABLE = { phase: 'pending', ageSeconds: 600, failure: { reason: 'image-pull', message: 'No such tag.' } };
+  const buildRetry = (failedAttemptCount, followsCountedFailure) => ({
+    ...AWS_DENIAL,
+    rollout: { retry: { failedAttemptCount, followsCountedFailure } },
+  });
+
+  test.for([
+    ['with a panic during verification', {}, undefined],
+    ['with an AWS denial during verification', AWS_DENIAL, 1],
+    ['with a panic after verification', { rollout: { phase: 'verified' } }, 1],
+    ['again in its retry', buildRetry(1, true), undefined],
+    ['after one failure that does not count', buildRetry(1, false), 2],
+    ['after four failures that do not count', buildRetry(4, false), 16],
+    ['after five failures that do not count', buildRetry(5, false), 24],
+    ['to start its pod', { pod: UNPULLABLE, rollout: { ageSeconds: 600 } }, 24],
+  ])('%s', ([, { rollout, ...overrides }, expectedHours]) => {
+    const { patch } = planAction({ pod: CRASHING, rollout: { analysis: buildAnalysis(), ...rollout }, ...overrides });
+    const { retryAt } = patch.rollout.failures.at(-1);
+    expect([patch.image, retryAt && (retryAt - NOW) / 1000 / HOUR_SECONDS]).toEqual([OLD_IMAGE, expectedHours]);
+  });
+});
+
+test('an unhealthy outcome keeps the blocker as a finding', () => {
+  expect(planAction({ pod: CRASHING, blocker: INVALID_TAG }).condition).toMatchObject({
+    status: 'unhealthy',
+    reason: 'crash-loop',
+    findings: [{ code: 'invalid-tag' }],
   });
 });
 

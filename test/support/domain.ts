@@ -84,7 +84,18 @@ export const buildRollout = ({ ageSeconds = 60, ...overrides } = {}) => ({
   ...overrides,
 });
 
+const NO_TEMPLATE =
+  'E0104 10:00:01.000000 1 static_autoscaler.go:530] Failed to scale up: could not compute total resources: No node info for: spot';
+const LOOP_START = 'I0104 10:00:01.000000 1 static_autoscaler.go:270] Starting main loop';
+
 export const LOGS = {
+  oneFailedLoop: NO_TEMPLATE,
+  twoFailedLoops: `${NO_TEMPLATE}\n${NO_TEMPLATE}`,
+  recoveredLoops: [LOOP_START, NO_TEMPLATE, LOOP_START, NO_TEMPLATE, LOOP_START, LOOP_START].join('\n'),
+  failedRefresh:
+    'E0104 10:00:01.000000 1 static_autoscaler.go:330] Failed to refresh cloud provider config: WebIdentityErr',
+  skippedGroup:
+    'E0104 10:00:01.000000 1 mixed_nodeinfos_processor.go:160] Unable to build proper template node for spot',
   clean: 'I0104 10:00:01.000000 1 main.go:1] Initializing resource informers, blocking until caches are synced',
   deniedList: 'E0104 10:00:01.000000 1 reflector.go:205] failed to list *v1.CSIDriver: csidrivers is forbidden',
   deniedWatch:

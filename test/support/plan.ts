@@ -29,8 +29,9 @@ export function planAction({
   request,
   pod,
   inputs,
-  tagBlocker,
-  canWrite = true,
+  blocker,
+  isPaused = false,
+  canWrite = !isPaused,
 }) {
   const observed = buildAutoscaler(autoscaler);
   return planUpdate({
@@ -43,7 +44,8 @@ export function planAction({
     otherAutoscalers: [],
     rollout: rollout && buildRollout(rollout),
     canWrite,
-    tagBlocker,
+    isPaused,
+    blocker,
     inputs: {
       status: buildStatus(),
       lease: buildLease(),
@@ -55,17 +57,25 @@ export function planAction({
       slotBlocker: undefined,
       versionUpdates: [],
       podLog: LOGS.panic,
+      leaderLog: { text: LOGS.clean },
+      isStillDenied: true,
       ...inputs,
     },
   });
 }
 
-/** A patch as its phase and its last failure's hold; a finish as its status, reason and wait cause. */
+/** A patch or a record as its phase and its last failure's hold; a finish as its status, reason and wait cause. */
 export function formatAction(action) {
   if (action.kind === 'finish')
     return [action.condition.status, action.condition.reason, action.waitingFor].filter(Boolean).join(' ');
-  const { phase, failures, unhealthy, bakeEndsAt } = action.patch.rollout;
-  return ['patch', phase, failures.at(-1)?.hold, unhealthy && 'unhealthy', bakeEndsAt && 'baking']
+  const { phase, failures, unhealthy, bakeEndsAt } = (action.patch ?? action).rollout;
+  return [
+    action.patch ? 'patch' : 'record',
+    phase,
+    failures.at(-1)?.hold,
+    unhealthy && 'unhealthy',
+    bakeEndsAt && 'baking',
+  ]
     .filter(Boolean)
     .join(' ');
 }
