@@ -39,9 +39,9 @@ test('no more clusters are in rollout or bake than have finished their bake, unt
 
 test.for([
   ['works on the first cluster only', 'works', undefined],
-  ['logs that it lost its lease', 'crashes', 'F0104 10:00:01.000000 1 main.go:400] lost master'],
+  ['logs that it lost its lease', 'panics', 'F0104 10:00:01.000000 1 main.go:400] lost master'],
 ])('a release that %s fails on two clusters', async ([, firstBehaviour, podLog], { sandbox }) => {
-  sandbox.behaviours[NEW_TAG] = 'crashes';
+  sandbox.behaviours[NEW_TAG] = 'panics';
   const clusters = addClusters(sandbox, 5);
   clusters[0].behaviours[NEW_TAG] = firstBehaviour;
   if (podLog) sandbox.traffic.injectFault({ action: 'GET pods/log' }, { status: 200, body: podLog });
@@ -112,8 +112,8 @@ test('a slot is renewed throughout the verification', async ({ sandbox }) => {
   expect(listPatchedClusters(sandbox, NEW_TAG)).toHaveLength(1);
 });
 
-test('an image that failed twice is quarantined until `force` verifies it on one cluster', async ({ sandbox }) => {
-  sandbox.behaviours[NEW_TAG] = 'crashes';
+test('an image that failed twice is quarantined until `force` has baked it on one cluster', async ({ sandbox }) => {
+  sandbox.behaviours[NEW_TAG] = 'panics';
   addClusters(sandbox, 4);
   const outcomes = await sandbox.runSweep(CONCURRENT);
   expect(countByStatus(outcomes)).toEqual({ 'rolled-back/crash-loop': 2, 'blocked/quarantined': 2 });
@@ -142,7 +142,7 @@ test.for(['unpullable', 'unschedulable'])(
 
 test('regional mirrors share one canary state', async ({ sandbox }) => {
   await sandbox.configure({ regions: REGIONS, discoveryRegistryURL: '' });
-  sandbox.behaviours[NEW_TAG] = 'crashes';
+  sandbox.behaviours[NEW_TAG] = 'panics';
   for (const region of REGIONS) {
     sandbox.aws.ecr.repositories.set(`111111111111/${region}/cluster-autoscaler`, PUBLISHED_TAGS);
     addClusters(sandbox, 2, {
@@ -157,7 +157,7 @@ test('regional mirrors share one canary state', async ({ sandbox }) => {
 });
 
 test('ignores a verified state from a cluster that never held a slot', async ({ sandbox }) => {
-  sandbox.behaviours[NEW_TAG] = 'crashes';
+  sandbox.behaviours[NEW_TAG] = 'panics';
   const [first] = addClusters(sandbox, 3);
   await sandbox.runSweep();
   const state = JSON.parse((await first.getDeployment()).metadata.annotations['eks-autoscaler-sync/state']);

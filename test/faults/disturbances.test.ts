@@ -268,8 +268,8 @@ describe('a failure after verification', () => {
   );
 });
 
-test('a forced verification lifts the quarantine, so that later drift is repaired', async ({ sandbox }) => {
-  const cluster = addOutdatedCluster(sandbox, 'crashes');
+test('a forced rollout lifts the quarantine, so that later drift is repaired', async ({ sandbox }) => {
+  const cluster = addOutdatedCluster(sandbox, 'panics');
   await sandbox.runSweep();
   cluster.behaviours[NEW_TAG] = 'works';
   await sandbox.runBackfill({ clusters: ['prod'], force: true });

@@ -53,7 +53,7 @@ test('a bake that an earlier run began is completed, and counts', async ({ realT
 test('a broken release reaches two clusters, however often it is run, and with a webhook', async ({
   realTimeSandbox,
 }) => {
-  realTimeSandbox.behaviours[NEW_TAG] = 'crashes';
+  realTimeSandbox.behaviours[NEW_TAG] = 'panics';
   for (const cluster of addClusters(realTimeSandbox, 4)) {
     cluster.mutateImage = (image) =>
       image.includes('@') ? image : `${image}@${computeDigest(image.split(':').at(-1))}`;
