@@ -69,6 +69,7 @@ const stateSchema = z.object({
   retry: retrySchema.optional(),
   lacksLog: z.boolean().optional(),
   isAdopted: z.boolean().optional(),
+  wasPaused: z.boolean().optional(),
   expectsStatus: z.boolean(),
   before: z.object({
     working: z.boolean(),

@@ -73,6 +73,16 @@ describe('an image that crashes during verification', () => {
     [
       '24 hours after the patch',
       { rollout: { ageSeconds: DAY_SECONDS, updatedAt: NOW } },
+      'patch rolling-back quarantine',
+    ],
+    [
+      'after a pause, within 24 hours of the patch',
+      { rollout: { ageSeconds: DAY_SECONDS - 1, updatedAt: NOW, wasPaused: true } },
+      'patch rolling-back quarantine',
+    ],
+    [
+      'after a pause, 24 hours after the patch',
+      { rollout: { ageSeconds: DAY_SECONDS, updatedAt: NOW, wasPaused: true } },
       'patch failed quarantine unhealthy',
     ],
     ['with a lost lease and no outage', { inputs: { podLog: LOGS.lostLease } }, 'patch rolling-back quarantine'],

@@ -105,7 +105,9 @@ function findRollbackBlocker(observation: Observation, rollout: RolloutState): s
   if (!canRestorePreviousImage(rollout, cluster.minor)) return `${rollout.previousImage} cannot work on this cluster`;
   if (observation.isPassive) return 'a controller owns the Deployment, so its source must be reverted';
   if (observation.isPaused) return formatPause(settings.mode);
-  return nowMs - rollout.startedAt < ROLLBACK_WINDOW_MS ? inputs.patchDenial : 'the patch is more than 24 hours old';
+  if (rollout.wasPaused && nowMs - rollout.startedAt >= ROLLBACK_WINDOW_MS)
+    return 'the patch is more than 24 hours old';
+  return inputs.patchDenial;
 }
 
 /** For a failure that the service would have rolled back without the pause. */

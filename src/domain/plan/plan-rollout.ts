@@ -54,7 +54,7 @@ function planResumption(observation: Observation, rollout: RolloutState): Action
   const { pausedRollout: paused } = request.history;
   const wasPaused =
     canWrite && isActive(rollout) && paused?.startedAt === rollout.startedAt && paused.updatedAt >= rollout.updatedAt;
-  const state = wasPaused ? { ...rollout, failures: paused.failures } : rollout;
+  const state = wasPaused ? { ...rollout, failures: paused.failures, wasPaused } : rollout;
   if (hasImageChanged(observation, rollout))
     return wasPaused ? planTransition(observation, state, { kind: 'superseded' }) : undefined;
 

@@ -101,6 +101,8 @@ export interface RolloutState extends RolloutSpec {
   lacksLog?: boolean;
   /** True if `image` came to work after its failure without a verification. It is never rolled back. */
   isAdopted?: boolean;
+  /** True if the rollout was resumed after a pause. Its verification then rolls back only within 24 hours of the patch. */
+  wasPaused?: boolean;
   /** Whether `previousImage` passed its analysis after the rollback. */
   recovered?: boolean;
   /** Describes how the rollout ended. */
