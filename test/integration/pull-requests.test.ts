@@ -37,7 +37,9 @@ describe('a cluster that a controller owns', () => {
 
     sandbox.traffic.calls.length = 0;
     await sandbox.drainQueues({ seconds: 9 * 60 });
-    expect([listGitCalls(sandbox), sandbox.traffic.listCalls({ service: 'kubernetes' }).length]).toEqual([[], 2]);
+    const pollActions = ['GET deployments', 'GET configmaps'];
+    const actions = sandbox.traffic.listCalls({ service: 'kubernetes' }).map(({ action }) => action);
+    expect([listGitCalls(sandbox), actions]).toEqual([[], [...pollActions, ...pollActions]]);
 
     await mergeAndApply(1);
     await sandbox.drainQueues({ seconds: 5 * 60 });

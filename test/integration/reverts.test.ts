@@ -10,7 +10,7 @@ import { getStatusLabels } from '../support/sandbox.ts';
 /** `beforeFailure` runs after the merge. */
 async function mergeFailingImage(sandbox, github, { beforeFailure = () => {}, ...options } = {}) {
   const added = await addGitOpsCluster(sandbox, github, {
-    behaviours: { [NEW_TAG]: 'crashes' },
+    behaviours: { [NEW_TAG]: 'panics' },
     ...options,
     config: { bakeMinutes: 0, ...options.config },
   });
