@@ -1,14 +1,20 @@
 // The inputs of the simulation: a fleet and a sequence of actions.
 import * as fc from 'fast-check';
 import { computeDigest } from '../../sandbox/registry.ts';
+import {
+  CAUSES,
+  editContainer,
+  EXTERNAL_TAGS,
+  getMinor,
+  getTag,
+  isUpdating,
+  NEWEST_TAGS,
+  OVERRIDE_TAG_KEY,
+  recordImage,
+  startCause,
+} from './simulation-cluster.ts';
 
 const CLUSTER_COUNT = 4;
-export const NEWEST_TAGS = { 33: 'v1.33.10', 34: 'v1.34.5', 35: 'v1.35.2' };
-export const OVERRIDE_TAG_KEY = 'eks-autoscaler-sync:image-tag';
-
-export const getTag = (image) => /:([^:@/]+)(?:@|$)/.exec(image)[1];
-export const getMinor = (cluster) => Number(cluster.getVersion().slice(2));
-export const isUpdating = (cluster) => cluster.updates.some(({ endsAt }) => endsAt > Date.now());
 
 export const WEBHOOKS = {
   none: undefined,
@@ -34,60 +40,88 @@ const buildAction = (weight, kind, fields = {}) => ({
     waitSeconds: fc.constantFrom(0, 3, 3, 20, 35, 150, 400),
   }),
 });
-const externalTag = fc.constantFrom('hotfix', 'hotfix', 'v1.33.4', 'v1.34.3', 'v1.35.0');
+const externalTag = fc.constantFrom('hotfix', ...EXTERNAL_TAGS);
 const outageSeconds = fc.constantFrom(10, 100, 400);
 
-export const randomHistory = buildRecord({
-  behaviours: buildRecord({
-    'v1.34.5': buildReleaseBehaviours(
-      'works',
-      'works',
-      'starts-slowly',
-      'hangs',
-      'crashes',
-      'crashes-late',
-      'crashes-late',
-      'hangs-late',
-    ),
-    'v1.35.2': buildReleaseBehaviours(
-      'works',
-      'works',
-      'hangs-without-status',
-      'crashes',
-      'crashes-late',
-      'unpullable',
-    ),
+const causeFields = {
+  cause: fc.constantFrom(...Object.keys(CAUSES)),
+  isAffected: fc.oneof(buildPerCluster(fc.boolean()), buildPerCluster(fc.constant(true))),
+  seconds: fc.constantFrom(30, 100, 400, 1200, 7200, 30 * 3600),
+};
+
+const COMMON_ACTIONS = [
+  buildAction(3, 'changeVersion', {
+    minorDelta: fc.constantFrom(1, 1, -1),
+    delivery: fc.constantFrom('prompt', 'twice', 'late', 'lost'),
+    seconds: fc.constantFrom(0, 40),
   }),
-  // Most clusters need v1.34.5, so that they compete for its slots.
-  clusters: buildPerCluster(
-    buildRecord({
-      minor: fc.constantFrom(33, 34, 34, 34, 34, 35),
-      webhook: fc.constantFrom('none', 'none', 'digest', 'mirror'),
-    }),
-  ),
-  actions: fc.array(
-    fc.oneof(
-      buildAction(3, 'changeVersion', {
-        minorDelta: fc.constantFrom(1, 1, -1),
-        delivery: fc.constantFrom('prompt', 'twice', 'late', 'lost'),
-        seconds: fc.constantFrom(0, 40),
-      }),
-      buildAction(3, 'sweep'),
-      buildAction(3, 'backfill'),
-      buildAction(1, 'deliverLateEvents'),
-      buildAction(1, 'toggleRegistryOutage'),
-      buildAction(2, 'startApiOutageAfterCalls', { callCount: fc.nat(30), seconds: outageSeconds }),
-      buildAction(2, 'startApiOutageAfterPatch', { seconds: outageSeconds }),
-      buildAction(2, 'restartContainers'),
-      buildAction(2, 'evictPods'),
-      buildAction(2, 'setImage', { tag: externalTag }),
-      buildAction(2, 'setImageBeforePatch', { tag: externalTag }),
-      buildAction(1, 'overrideWithTooNewTag'),
-      buildAction(1, 'killWorkers'),
+  buildAction(3, 'sweep'),
+  buildAction(3, 'backfill'),
+  buildAction(2, 'wait', { hours: fc.constantFrom(1, 2, 5) }),
+  buildAction(1, 'deliverLateEvents'),
+  buildAction(1, 'toggleRegistryOutage'),
+  buildAction(2, 'startApiOutageAfterCalls', { callCount: fc.nat(30), seconds: outageSeconds }),
+  buildAction(2, 'startApiOutageAfterPatch', { seconds: outageSeconds }),
+  buildAction(2, 'restartContainers'),
+  buildAction(2, 'evictPods'),
+  buildAction(2, 'setImage', { tag: externalTag }),
+  buildAction(2, 'setImageBeforePatch', { tag: externalTag }),
+  buildAction(1, 'overrideWithTooNewTag'),
+  buildAction(1, 'killWorkers'),
+];
+
+const CAUSE_ACTIONS = [
+  buildAction(6, 'startCause', causeFields),
+  // The delays fall in the handover, the verification, the bake, and the rest of the 24 hours.
+  buildAction(10, 'startCauseAfterPatch', { ...causeFields, delaySeconds: fc.constantFrom(0, 30, 100, 900, 5 * 3600) }),
+  buildAction(2, 'editContainer'),
+];
+
+const FAULTY_RELEASES = {
+  'v1.34.5': [
+    'works',
+    'starts-slowly',
+    'hangs',
+    'crashes',
+    'panics',
+    'loop-ends-early',
+    'crashes-late',
+    'hangs-late',
+    'panics-after-bake',
+    'hangs-after-bake',
+  ],
+  'v1.35.2': ['works', 'works', 'hangs-without-status', 'crashes', 'crashes-late', 'panics-after-bake', 'unpullable'],
+};
+const WORKING_RELEASES = { 'v1.34.5': ['works', 'works', 'starts-slowly', 'denied-describe-nodegroup'] };
+
+const buildHistories = (releases, actions) =>
+  buildRecord({
+    behaviours: buildRecord(
+      Object.fromEntries(Object.entries(releases).map(([tag, names]) => [tag, buildReleaseBehaviours(...names)])),
     ),
-    { minLength: 4, maxLength: 14, size: 'max' },
-  ),
-});
+    // Most clusters need v1.34.5, so that they compete for its slots.
+    clusters: buildPerCluster(
+      buildRecord({
+        minor: fc.constantFrom(33, 34, 34, 34, 34, 35),
+        webhook: fc.constantFrom('none', 'none', 'digest', 'mirror'),
+      }),
+    ),
+    actions: fc.array(fc.oneof(...actions), { minLength: 4, maxLength: 14, size: 'max' }),
+  });
+
+export const RANDOM_HISTORIES = {
+  'faulty releases': buildHistories(FAULTY_RELEASES, COMMON_ACTIONS),
+  'other causes': buildHistories(WORKING_RELEASES, [...COMMON_ACTIONS, ...CAUSE_ACTIONS]),
+  'faulty releases and other causes': buildHistories(FAULTY_RELEASES, [...COMMON_ACTIONS, ...CAUSE_ACTIONS]),
+};
+
+const listAffectedClusters = ({ clusters }, { isAffected }) =>
+  clusters.filter((_, index) => isAffected?.[index] ?? true);
+
+function recordDisturbance(cluster) {
+  cluster.disturbanceTimes.push(Date.now());
+  cluster.lastChangeAt = Date.now();
+}
 
 /** Each takes the simulation's state, the cluster at `clusterIndex` and the action. */
 export const ACTIONS = {
@@ -116,17 +150,31 @@ export const ACTIONS = {
     cluster.faults.outageAfterPatchSeconds = seconds;
   },
   restartContainers(_, cluster) {
-    cluster.disturbanceTimes.push(Date.now());
+    recordDisturbance(cluster);
+    cluster.restartTimes.push(Date.now());
     return cluster.restartContainers();
   },
   evictPods(_, cluster) {
-    cluster.disturbanceTimes.push(Date.now());
+    recordDisturbance(cluster);
     return cluster.evictPods();
   },
-  async setImage(_, cluster, { tag }) {
+  async startCause(state, _, action) {
+    for (const cluster of listAffectedClusters(state, action))
+      await startCause(state, cluster, action.cause, action.seconds);
+  },
+  /** Each cluster starts one such cause at each rollout, so a second one meets the retry. */
+  startCauseAfterPatch(state, _, action) {
+    for (const cluster of listAffectedClusters(state, action)) cluster.pendingCauses.push(action);
+  },
+  editContainer: (_, cluster) =>
+    editContainer(cluster, { resources: { requests: { cpu: `${cluster.editTimes.length + 1}` } } }),
+  /** The runner waits for the action's `hours`. */
+  wait() {},
+  async setImage(state, cluster, { tag }) {
     const rollout = cluster.rollouts.at(-1);
     if (rollout) rollout.supersededAt ??= Date.now();
     await cluster.setImage(tag);
+    await recordImage(state, cluster, tag);
   },
   setImageBeforePatch(_, cluster, { tag }) {
     cluster.faults.racingTag = tag;

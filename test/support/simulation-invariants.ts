@@ -1,22 +1,43 @@
 // The invariants of every history. The checks use the patches, the outcomes and each release's known behaviour, and
 // none of the product's own decisions.
 import assert from 'node:assert/strict';
-import { getMinor, getTag, isUpdating, NEWEST_TAGS, OVERRIDE_TAG_KEY } from './simulation-history.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../src/util/time.ts';
+import {
+  canPassVerification,
+  getMinor,
+  getReleaseBehaviour,
+  getTag,
+  isDetectablyBroken,
+  isImageAtFault,
+  isPaused,
+  isUpdating,
+  isWorking,
+  listCauses,
+  NEWEST_TAGS,
+  OVERRIDE_TAG_KEY,
+} from './simulation-cluster.ts';
+import {
+  countClusters,
+  findEditSince,
+  findUpdateSince,
+  hasBakedBy,
+  hasConsecutiveFailures,
+  hasOtherCause,
+  holdsSlot,
+  isAttributedFailure,
+  isRefuted,
+  listRollouts,
+  mayHaveBaked,
+} from './simulation-rollouts.ts';
 
-export const BAKE_MINUTES = 5;
-const BAKE_MS = BAKE_MINUTES * 60_000;
+export const MAX_SWEEP_INTERVAL_MS = 6 * HOUR_MS;
+const MAX_RETRY_COUNT = 3;
 const STATE_ANNOTATION = 'eks-autoscaler-sync/state';
 
 export const getDeploymentTag = ({ spec }) => getTag(spec.template.spec.containers[1].image);
 export const getRolloutState = ({ metadata }) => JSON.parse(metadata.annotations[STATE_ANNOTATION] ?? '{}');
 
 const parseRelease = (tag) => /^v1\.(\d+)\.(\d+)$/.exec(tag)?.slice(1).map(Number) ?? [];
-const getBehaviour = (cluster, tag) => cluster.behaviours[tag] ?? 'works';
-const isWorking = (cluster, tag) => ['works', 'starts-slowly'].includes(getBehaviour(cluster, tag));
-const failsLate = (cluster, tag) => getBehaviour(cluster, tag).endsWith('-late');
-/** A pull error is not attributed to the release. */
-const isImageAtFault = (cluster, tag) => !isWorking(cluster, tag) && getBehaviour(cluster, tag) !== 'unpullable';
-const findUpdateSince = (cluster, since) => cluster.updates.find(({ endsAt }) => endsAt >= since);
 
 function omitManagedFields({ metadata: { labels, annotations }, spec }) {
   const copy = structuredClone(spec);
@@ -40,6 +61,7 @@ export function checkPatch(cluster, before, after) {
   if (oldTag === newTag) return;
   if (state.phase === 'rolling-back') {
     assert.equal(getTag(state.image), oldTag, 'rolled back an external change');
+    checkRollback(cluster.rollouts.at(-1));
     return;
   }
 
@@ -53,109 +75,178 @@ export function checkPatch(cluster, before, after) {
   assert.ok(!isUpdating(cluster), 'patched during a control plane update');
 }
 
-/** When `rollout` stopped counting as one in progress or in its bake, for any reason but a finished bake. */
-const getAbortTime = ({ cluster, patchedAt, rollbackStartedAt, supersededAt }) =>
-  Math.min(
-    rollbackStartedAt ?? Infinity,
-    supersededAt ?? Infinity,
-    findUpdateSince(cluster, patchedAt)?.endsAt ?? Infinity,
-  );
-const getBakeEndTime = ({ verifiedAt = Infinity }) => verifiedAt + BAKE_MS;
-/** Every late failure falls within the bake, unless a disturbance delays or hides it. */
-const canPassBake = ({ cluster, tag, patchedAt }) =>
-  isWorking(cluster, tag) || cluster.disturbanceTimes.some((time) => time >= patchedAt);
-const hasBaked = (rollout) =>
-  canPassBake(rollout) && getBakeEndTime(rollout) <= Math.min(Date.now(), getAbortTime(rollout));
-const isInProgress = (rollout) => !hasBaked(rollout) && getAbortTime(rollout) > Date.now();
+function checkRollback(rollout) {
+  const { cluster, tag, patchedAt } = rollout;
+  assert.ok(Date.now() < patchedAt + DAY_MS + MINUTE_MS, `rolled back ${tag} more than 24 hours after the patch`);
+  if (!isWorking(cluster, tag)) return;
 
-/** A failure before the end of the bake, with a recovered previous image and no other possible cause. */
-function isAttributedFailure(rollout) {
-  const { cluster, tag, previousTag, patchedAt, rolledBackAt, supersededAt = Infinity } = rollout;
-  const otherCauseTimes = [...cluster.disturbanceTimes, findUpdateSince(cluster, patchedAt)?.startsAt, supersededAt];
-  return (
-    rolledBackAt !== undefined &&
-    !hasBaked(rollout) &&
-    isImageAtFault(cluster, tag) &&
-    isWorking(cluster, previousTag) &&
-    !otherCauseTimes.some((time) => time >= patchedAt && time <= rolledBackAt)
+  const editedAt = findEditSince(cluster, patchedAt);
+  assert.ok(
+    editedAt === undefined || hasOtherCause(cluster, patchedAt, editedAt - 1000),
+    `rolled back ${tag} for a failure that began after an operator's edit`,
+  );
+  const causes = listCauses(cluster, patchedAt).filter(({ behaviour }) => behaviour);
+  const isOnlyAwsFailing = causes.length > 0 && causes.every(({ isAwsError }) => isAwsError);
+  assert.ok(
+    !isOnlyAwsFailing || !hasBakedBy(rollout, causes[0].startedAt),
+    `rolled back ${tag} after its bake for a failed AWS call`,
   );
 }
 
-const countClusters = (rollouts) => new Set(rollouts.map(({ cluster }) => cluster)).size;
+/** Checks a call of the service that changes an object. */
+export function checkWrite(cluster, action) {
+  assert.ok(!isPaused(cluster), `wrote to the paused ${cluster.name}: ${action}`);
+}
 
 /** Checks the fleet rule when the service starts a rollout of `tag` on `cluster`. */
 export function checkFleetRule(clusters, cluster, tag) {
-  const rollouts = clusters.flatMap((member) => member.rollouts).filter((rollout) => rollout.tag === tag);
-  const baked = rollouts.filter(hasBaked);
-  const inProgressCount =
-    1 + countClusters(rollouts.filter((rollout) => rollout.cluster !== cluster && isInProgress(rollout)));
+  const rollouts = listRollouts(clusters, tag);
+  const isQuarantined = hasConsecutiveFailures(clusters, tag);
+  const bakedCount = isQuarantined ? 0 : rollouts.filter(mayHaveBaked).length;
+  const slotCount = 1 + countClusters(rollouts.filter((rollout) => rollout.cluster !== cluster && holdsSlot(rollout)));
   assert.ok(
-    inProgressCount <= Math.max(1, baked.length),
-    `exceeded slow start: ${inProgressCount} clusters in rollout or bake of ${tag}, after ${baked.length} finished bakes`,
+    slotCount <= Math.max(1, bakedCount),
+    `exceeded slow start: ${slotCount} clusters in rollout or bake of ${tag}, after ${bakedCount} finished bakes`,
   );
+  assert.ok(
+    !isQuarantined || listRollouts([cluster], tag).length > 0,
+    `patched ${tag} on a further cluster after 2 consecutive failures`,
+  );
+}
 
-  const lastBakeEndedAt = Math.max(0, ...baked.map(getBakeEndTime));
-  const failures = rollouts.filter(
-    (rollout) => isAttributedFailure(rollout) && rollout.rollbackStartedAt > lastBakeEndedAt,
-  );
-  assert.ok(countClusters(failures) < 2, `patched ${tag} after 2 consecutive failures`);
+/** Checks the limits on retries when the service starts a rollout of `tag` on `cluster`. */
+export function checkRetry(cluster, tag) {
+  const earlierRollouts = listRollouts([cluster], tag);
+  const { rollbackStartedAt, supersededAt, patchedAt } = earlierRollouts.at(-1) ?? {};
+  // After an update of the control plane or an external change, the rollout is not a retry of the last one.
+  if (rollbackStartedAt !== undefined && supersededAt === undefined && !findUpdateSince(cluster, patchedAt)) {
+    assert.ok(!isDetectablyBroken(cluster), `retried ${tag} while the autoscaler was broken`);
+  }
+
+  const failures = earlierRollouts.filter(isAttributedFailure);
+  if (failures.length === 0) return;
+  if (findEditSince(cluster, failures[0].rollbackStartedAt)) {
+    assert.ok(failures.length <= MAX_RETRY_COUNT, `retried ${tag} more than ${MAX_RETRY_COUNT} times`);
+    return;
+  }
+  // The behaviour 'crashes' ends with a failed AWS call.
+  const hasRetry = canPassVerification(cluster, tag) || getReleaseBehaviour(cluster, tag) === 'crashes';
+  assert.ok(hasRetry, `patched ${tag} again after it failed its verification on that cluster`);
+  assert.ok(failures.length < 2, `patched ${tag} a third time on ${cluster.name}`);
   assert.ok(
-    !rollouts.some((rollout) => rollout.cluster === cluster && isAttributedFailure(rollout)),
-    `patched ${tag} again after it failed on that cluster`,
+    Date.now() >= failures[0].rollbackStartedAt + HOUR_MS - MINUTE_MS,
+    `retried ${tag} within an hour of its rollback`,
   );
 }
 
 /** Checks a cluster for which no job is queued. */
-export async function checkIdleCluster(cluster) {
+export async function checkIdleCluster(cluster, lastSweepAt) {
   const { phase } = getRolloutState(await cluster.getDeployment());
+  if (phase !== 'verifying' && phase !== 'rolling-back') return;
+  // The annotation cannot change during a pause, and no event announces the end of one.
+  const pause = listCauses(cluster, lastSweepAt).find(({ mode }) => mode);
+  assert.ok(pause, `abandoned a rollout on ${cluster.name} in the phase ${phase}`);
+
+  const { tag, patchedAt, supersededAt } = cluster.rollouts.at(-1);
+  if (phase !== 'verifying' || !isPaused(cluster) || supersededAt || canPassVerification(cluster, tag)) return;
   assert.ok(
-    phase !== 'verifying' && phase !== 'rolling-back',
-    `abandoned a rollout on ${cluster.name} in the phase ${phase}`,
+    cluster.lastUnhealthyAt > patchedAt || findUpdateSince(cluster, patchedAt),
+    `did not report the failing ${tag} on the paused ${cluster.name}`,
   );
 }
 
-/** Checks every outcome of a history. */
-export function checkOutcomes(clusters, outcomes) {
-  for (const { cluster: arn, status, reason, image, desiredImage } of outcomes) {
-    const cluster = clusters.find((member) => member.arn === arn);
-    if (status === 'updated') {
-      const tag = getTag(image);
-      assert.ok(isWorking(cluster, tag) || failsLate(cluster, tag), `reported the failing ${tag} as updated`);
-    }
-    if (reason === 'quarantined') {
-      // A quarantine covers the lower patch releases too.
-      const tag = NEWEST_TAGS[parseRelease(getTag(desiredImage))[0]];
-      const faultCount = clusters.filter((member) => isImageAtFault(member, tag)).length;
-      assert.ok(isImageAtFault(cluster, tag) || faultCount >= 2, `quarantined the working ${tag} on ${cluster.name}`);
-    }
+/** Whether `cluster` has, or may appear to have, a failure of `tag`. */
+const canBlameImage = (cluster, tag) =>
+  listRollouts([cluster], tag).some(
+    ({ patchedAt }) =>
+      isImageAtFault(cluster, tag) || listCauses(cluster, patchedAt).some(({ behaviour }) => behaviour),
+  );
+
+/** Checks an outcome at the time when it is logged. */
+export function checkOutcome(clusters, cluster, { status, reason, image, desiredImage }) {
+  if (status === 'updated') {
+    assert.ok(canPassVerification(cluster, getTag(image)), `reported the failing ${getTag(image)} as updated`);
+  }
+  if (status === 'updated' || status === 'in-sync') {
+    const behaviour = cluster.behaviours[cluster.image.tag];
+    assert.ok(
+      !isDetectablyBroken(cluster),
+      `reported a broken autoscaler (${behaviour}) on ${cluster.name} as ${status}`,
+    );
+  }
+  if (reason === 'quarantined') {
+    // A quarantine covers the lower patch releases too.
+    const tag = NEWEST_TAGS[parseRelease(getTag(desiredImage))[0]];
+    const blamingClusters = clusters.filter((member) => canBlameImage(member, tag));
+    assert.ok(
+      blamingClusters.includes(cluster) || blamingClusters.length >= 2,
+      `quarantined the working ${tag} on ${cluster.name}`,
+    );
   }
 }
 
-/** A change of the cluster's minor ends the period in which a verified image is rolled back. */
+/** The cases in which a verified image that fails stays: the 24 hours ended early, or passed with no rollback possible. */
 const hasOutlivedRollbackWindow = (cluster, tag) =>
-  cluster.rollouts.some(
-    (rollout) =>
-      rollout.tag === tag &&
-      rollout.verifiedAt !== undefined &&
-      rollout.rollbackStartedAt === undefined &&
-      findUpdateSince(cluster, rollout.patchedAt) !== undefined,
+  listRollouts([cluster], tag).some(
+    ({ patchedAt, verifiedAt, rollbackStartedAt }) =>
+      rollbackStartedAt === undefined &&
+      ((verifiedAt !== undefined && findUpdateSince(cluster, patchedAt)) ||
+        findEditSince(cluster, patchedAt) ||
+        listCauses(cluster, patchedAt + DAY_MS - MAX_SWEEP_INTERVAL_MS, patchedAt + DAY_MS).length > 0),
   );
 
-/** After the faults have stopped, `cluster` runs a working image of its minor, or its outcome has a valid reason. */
-export async function checkFinalState(cluster, { status, reason = status, findings }) {
-  const tag = getDeploymentTag(await cluster.getDeployment());
-  if (failsLate(cluster, tag) && hasOutlivedRollbackWindow(cluster, tag)) {
-    const isReported = status === 'unhealthy' || findings.some(({ code }) => code === 'not-working');
-    assert.ok(isReported, `did not report the failing ${tag} on ${cluster.name}: ${status}/${reason}`);
+/** The rollouts of `tag` whose failure still counts, although another cause brought it about. */
+const listUnrefutedFailures = (cluster, tag) =>
+  listRollouts([cluster], tag).filter((rollout) => rollout.rollbackStartedAt !== undefined && !isRefuted(rollout));
+
+/** Whether `cluster` may keep a quarantine of `tag` for ever. */
+function canStayQuarantined(cluster, tag) {
+  const rollouts = listRollouts([cluster], tag);
+  if (isImageAtFault(cluster, tag)) return rollouts.length > 0;
+  const wasRevertedWhileBroken = rollouts.some(
+    ({ patchedAt, supersededAt, rollbackStartedAt }) =>
+      rollbackStartedAt === undefined &&
+      supersededAt < patchedAt + DAY_MS &&
+      cluster.observedFailures.some(({ time }) => time > patchedAt && time <= supersededAt),
+  );
+  const failures = listUnrefutedFailures(cluster, tag);
+  const hasUsedRetries =
+    failures.length >= (findEditSince(cluster, failures.at(-1)?.rollbackStartedAt) ? MAX_RETRY_COUNT + 1 : 2);
+  // A lost lease in a verification gets no retry, because an image can cause one.
+  const hasLostLease = failures.some(
+    ({ patchedAt, verifiedAt, rollbackStartedAt }) =>
+      verifiedAt === undefined &&
+      listCauses(cluster, patchedAt, rollbackStartedAt).some(({ behaviour }) => behaviour === 'loses-lease'),
+  );
+  return wasRevertedWhileBroken || hasUsedRetries || hasLostLease;
+}
+
+/** Whether a failure of `tag` on `cluster` may count for ever. A cluster that no longer needs `tag` does not retry it. */
+function canKeepFailure(cluster, tag) {
+  const { tag: currentTag } = cluster.image;
+  const needsTag = NEWEST_TAGS[getMinor(cluster)] === tag && !(OVERRIDE_TAG_KEY in cluster.tags);
+  const canRetry =
+    needsTag && currentTag !== 'hotfix' && (currentTag === tag || parseRelease(currentTag)[0] !== getMinor(cluster));
+  return canStayQuarantined(cluster, tag) || (!canRetry && listUnrefutedFailures(cluster, tag).length > 0);
+}
+
+/** Three days after the last cause, `cluster` runs a working image of its minor, or its outcome has a valid reason. */
+export function checkFinalState(clusters, cluster) {
+  const { status, reason = status } = cluster.lastOutcome;
+  const { tag } = cluster.image;
+  if (!isWorking(cluster, tag) && hasOutlivedRollbackWindow(cluster, tag)) {
+    assert.equal(status, 'unhealthy', `did not report the failing ${tag} on ${cluster.name}: ${status}/${reason}`);
     return;
   }
+  const desiredTag = NEWEST_TAGS[getMinor(cluster)];
   const validReasons = {
     'in-sync': parseRelease(tag)[0] === getMinor(cluster),
     'custom-image': tag === 'hotfix',
     'too-new': OVERRIDE_TAG_KEY in cluster.tags,
-    // checkOutcomes validates each quarantine.
-    quarantined: true,
-    'retry-later': !isWorking(cluster, NEWEST_TAGS[getMinor(cluster)]),
+    quarantined:
+      canStayQuarantined(cluster, desiredTag) ||
+      clusters.filter((member) => canKeepFailure(member, desiredTag)).length >= 2,
+    'retry-later': !isWorking(cluster, desiredTag),
   };
   assert.ok(isWorking(cluster, tag), `left the failing ${tag} on ${cluster.name}, as ${status}/${reason}`);
   assert.ok(validReasons[reason], `ended on ${tag} on ${cluster.name} with the invalid reason ${status}/${reason}`);

@@ -2,54 +2,130 @@
 import assert from 'node:assert/strict';
 import { advanceClock } from '../../sandbox/clock.ts';
 import { startSandbox } from '../../sandbox/sandbox.ts';
+import { DAY_MS, HOUR_MS, SECOND_MS } from '../../src/util/time.ts';
+import { isBroken, isDetectablyBroken, isPaused, recordImage, startCause } from './simulation-cluster.ts';
 import { ACTIONS, WEBHOOKS } from './simulation-history.ts';
 import {
-  BAKE_MINUTES,
   checkFinalState,
   checkFleetRule,
   checkIdleCluster,
-  checkOutcomes,
+  checkOutcome,
   checkPatch,
+  checkRetry,
+  checkWrite,
   getDeploymentTag,
   getRolloutState,
+  MAX_SWEEP_INTERVAL_MS,
 } from './simulation-invariants.ts';
+import { BAKE_MINUTES } from './simulation-rollouts.ts';
 
-const HOUR_SECONDS = 3600;
+const INITIAL_TAG = 'v1.33.10';
+const RECOVERY_TIMEOUT_MS = 3 * DAY_MS;
 // SQS may deliver a message late. Here it always does, which cuts the polls of a verification to a third.
 const MIN_VISIBILITY_SECONDS = 15;
 
-function addCluster(sandbox, behavioursByTag, { minor, webhook = 'none', tag = 'v1.33.10' }, index) {
+function addCluster(sandbox, behavioursByTag, { minor, webhook = 'none' }, index) {
   const cluster = sandbox.addCluster({
     name: `cluster-${index}`,
     version: `1.${minor}`,
     tags: {},
     autoscaler: {
-      image: tag,
+      image: INITIAL_TAG,
       sidecars: [{ name: 'logs', image: 'example.com/logs:1' }],
       metadata: { annotations: { owner: 'platform' } },
     },
-    behaviours: Object.fromEntries(
-      Object.entries(behavioursByTag).map(([key, behaviours]) => [key, behaviours[index]]),
-    ),
   });
-  return Object.assign(cluster, { mutateImage: WEBHOOKS[webhook], faults: {}, rollouts: [], disturbanceTimes: [] });
+  return Object.assign(cluster, {
+    mutateImage: WEBHOOKS[webhook],
+    releaseBehaviours: Object.fromEntries(
+      Object.entries(behavioursByTag).map(([tag, behaviours]) => [tag, behaviours[index]]),
+    ),
+    faults: {},
+    rollouts: [],
+    causes: [],
+    pendingCauses: [],
+    disturbanceTimes: [],
+    restartTimes: [],
+    editTimes: [],
+    observedFailures: [],
+  });
 }
 
-/** Adds what a patch did to `cluster.rollouts`, from which the fleet rule is checked. */
+function createState(sandbox, clusters) {
+  const [timers, timeline, startedAt] = [[], [], Date.now()];
+  return {
+    sandbox,
+    clusters,
+    timers,
+    setTimer(delayMs, callback) {
+      timers.push({ dueAt: Date.now() + delayMs, callback });
+      timers.sort((first, second) => first.dueAt - second.dueAt);
+    },
+    /** The patches, the changes of outcome and the inputs, for the message of a violation. */
+    timeline,
+    addToTimeline: (cluster, text) =>
+      timeline.push(`${Math.round((Date.now() - startedAt) / SECOND_MS)} s ${cluster.name}: ${text}`),
+    startedAt,
+    lateEvents: [],
+    violations: [],
+    imagePatchCount: 0,
+    readLogCount: 0,
+    isRegistryDown: false,
+    lastSweepAt: Date.now(),
+    /** The time of the last action or timer. */
+    lastInputAt: Date.now(),
+  };
+}
+
+function recordViolation({ violations }, check) {
+  try {
+    check();
+  } catch (error) {
+    violations.push(error);
+  }
+}
+
+function startRollout(state, cluster, tag, previousTag) {
+  checkRetry(cluster, tag);
+  checkFleetRule(state.clusters, cluster, tag);
+  const previousRollout = cluster.rollouts.at(-1);
+  if (previousRollout) previousRollout.supersededAt ??= Date.now();
+  cluster.rollouts.push({ cluster, tag, previousTag, patchedAt: Date.now() });
+  const { cause, delaySeconds, seconds } = cluster.pendingCauses.shift() ?? {};
+  if (cause) state.setTimer(delaySeconds * SECOND_MS, () => startCause(state, cluster, cause, seconds));
+}
+
+/** Adds what a patch did to `cluster.rollouts`. */
 function recordPatch(state, cluster, before, after) {
   const [previousTag, tag] = [before, after].map(getDeploymentTag);
   const { phase } = getRolloutState(after);
-  const rollout = cluster.rollouts.at(-1) ?? {};
-  const now = Date.now();
   if (tag !== previousTag) state.imagePatchCount++;
-  if (tag !== previousTag && phase !== 'rolling-back') {
-    rollout.supersededAt ??= now;
-    cluster.rollouts.push({ cluster, tag, previousTag, patchedAt: now });
-    checkFleetRule(state.clusters, cluster, tag);
+  if (tag !== previousTag && phase !== 'rolling-back') startRollout(state, cluster, tag, previousTag);
+  const rollout = cluster.rollouts.at(-1);
+  if (phase === 'verified') rollout.verifiedAt ??= Date.now();
+  if (phase === 'rolling-back') rollout.rollbackStartedAt ??= Date.now();
+  if (phase === 'failed') rollout.failedAt ??= Date.now();
+  if (phase === 'rolled-back') rollout.rolledBackAt ??= Date.now();
+}
+
+/** Checks the outcomes that were logged since the last call. The clock is not advanced between two calls. */
+function recordOutcomes(state) {
+  const { sandbox, clusters } = state;
+  const outcomes = sandbox.lambda.logs.slice(state.readLogCount).filter(({ event }) => event === 'outcome');
+  state.readLogCount = sandbox.lambda.logs.length;
+  for (const outcome of outcomes) {
+    const cluster = clusters.find(({ arn }) => arn === outcome.cluster);
+    recordViolation(state, () => checkOutcome(clusters, cluster, outcome));
+    const { status, reason, message = '' } = outcome;
+    if (status !== cluster.lastOutcome?.status || reason !== cluster.lastOutcome.reason) {
+      state.addToTimeline(cluster, `${status}/${reason}: ${message.slice(0, 160)}`);
+    }
+    cluster.lastOutcome = outcome;
+    if (outcome.status === 'unhealthy') cluster.lastUnhealthyAt = Date.now();
+    const hasReadCluster = !['failed', 'waiting'].includes(outcome.status) && !isPaused(cluster);
+    const isFailureVisible = outcome.status === 'unhealthy' ? isBroken(cluster) : isDetectablyBroken(cluster);
+    if (hasReadCluster && isFailureVisible) cluster.observedFailures.push({ tag: cluster.image.tag, time: Date.now() });
   }
-  if (phase === 'verified') rollout.verifiedAt ??= now;
-  if (phase === 'rolling-back' || phase === 'failed') rollout.rollbackStartedAt ??= now;
-  if (phase === 'rolled-back') rollout.rolledBackAt ??= now;
 }
 
 function startApiOutage(cluster, seconds) {
@@ -67,12 +143,12 @@ async function applyPatch(state, cluster, call, proceed) {
   const before = await cluster.getDeployment();
   const response = await proceed();
   const after = await cluster.getDeployment();
-  try {
+  if (isImagePatch) state.addToTimeline(cluster, `patch to ${getDeploymentTag(after)}`);
+  recordViolation(state, () => {
     checkPatch(cluster, before, after);
     recordPatch(state, cluster, before, after);
-  } catch (error) {
-    state.violations.push(error);
-  }
+  });
+  await recordImage(state, cluster, getDeploymentTag(after));
   if (isImagePatch && faults.outageAfterPatchSeconds) {
     startApiOutage(cluster, faults.outageAfterPatchSeconds);
     delete faults.outageAfterPatchSeconds;
@@ -97,25 +173,98 @@ function interceptCalls(state) {
     const { outageAfterCalls } = cluster.faults;
     if (outageAfterCalls && outageAfterCalls.callCount-- === 0) startApiOutage(cluster, outageAfterCalls.seconds);
     if (Date.now() < cluster.faults.outageEndsAt) return { status: 503 };
-    if (call.action !== 'PATCH deployments' || call.request.url.searchParams.has('dryRun')) return proceed();
+    if (/^GET |accessreviews$/.test(call.action) || call.request.url.searchParams.has('dryRun')) return proceed();
+    recordViolation(state, () => checkWrite(cluster, call.action));
+    if (call.action !== 'PATCH deployments') return proceed();
     // Patches are serialized, so that each difference belongs to one patch.
     lastPatch = lastPatch.then(() => applyPatch(state, cluster, call, proceed));
     return lastPatch;
   });
 }
 
-async function runWorkers({ sandbox, clusters, violations }, seconds) {
-  const endsAt = Date.now() + seconds * 1000;
-  await sandbox.drainQueues({ seconds, concurrency: 2, until: () => violations.length > 0 });
+/** Delivers jobs until `endsAt`, or until a job sets a timer that is due before then. */
+async function runWorkers(state, endsAt) {
+  const { sandbox, clusters, violations, timers } = state;
+  const shouldStop = () => {
+    recordOutcomes(state);
+    return violations.length > 0 || timers[0]?.dueAt < endsAt;
+  };
+  await sandbox.drainQueues({ seconds: (endsAt - Date.now()) / SECOND_MS, concurrency: 2, until: shouldStop });
+  const hasStoppedEarly = shouldStop();
   if (violations.length > 0) throw violations[0];
+  if (hasStoppedEarly) return;
   const areQueuesEmpty = Date.now() < endsAt;
-  if (areQueuesEmpty) for (const cluster of clusters) await checkIdleCluster(cluster);
+  if (areQueuesEmpty) for (const cluster of clusters) await checkIdleCluster(cluster, state.lastSweepAt);
   advanceClock(endsAt - Date.now());
 }
 
-async function runSweep(state) {
+async function startSweep(state) {
+  state.lastSweepAt = Date.now();
   await ACTIONS.sweep(state);
-  await runWorkers(state, 2 * HOUR_SECONDS);
+}
+
+const isSteady = ({ lastOutcome }) =>
+  lastOutcome?.status === 'in-sync' || ['custom-image', 'too-new'].includes(lastOutcome?.reason);
+
+/** The schedule is hourly after an input. It then slows down, which shortens the run and only delays a recovery. */
+function getNextSweepTime({ clusters, lastSweepAt, lastInputAt }) {
+  const quietMs = Math.max(lastSweepAt - lastInputAt, HOUR_MS);
+  return lastSweepAt + Math.min(quietMs, clusters.every(isSteady) ? DAY_MS : MAX_SWEEP_INTERVAL_MS);
+}
+
+/** Runs the workers, the timers and the schedule for `durationMs`. */
+async function runFor(state, durationMs) {
+  const { timers } = state;
+  const endsAt = Date.now() + durationMs;
+  do {
+    while (timers[0]?.dueAt <= Date.now()) {
+      state.lastInputAt = Date.now();
+      await timers.shift().callback();
+    }
+    if (getNextSweepTime(state) <= Date.now()) await startSweep(state);
+    await runWorkers(state, Math.min(endsAt, getNextSweepTime(state), timers[0]?.dueAt ?? Infinity));
+  } while (Date.now() < endsAt);
+}
+
+/** Runs until three days after the actions and the last cause, and until a sweep has followed the last timer. */
+async function runRecovery(state) {
+  const startedAt = Date.now();
+  const getEndTime = () => {
+    const causeEndTimes = state.clusters.flatMap(({ causes }) => causes.map(({ endedAt = 0 }) => endedAt));
+    const lastTimerAt = state.timers.at(-1)?.dueAt ?? state.lastInputAt;
+    return Math.max(Math.max(startedAt, ...causeEndTimes) + RECOVERY_TIMEOUT_MS, lastTimerAt + 3 * HOUR_MS);
+  };
+  while (Date.now() < getEndTime()) await runFor(state, getEndTime() - Date.now());
+  for (const cluster of state.clusters) cluster.pendingCauses = [];
+  await startSweep(state);
+  await runWorkers(state, Date.now() + 2 * HOUR_MS);
+}
+
+async function runActions(state, actions) {
+  const { clusters } = state;
+  for (const action of actions) {
+    const { kind, clusterIndex = 0, waitSeconds = 0, hours = 0 } = action;
+    state.lastInputAt = Date.now();
+    state.addToTimeline(clusters[clusterIndex], JSON.stringify(action));
+    await ACTIONS[kind](state, clusters[clusterIndex], action);
+    await runFor(state, waitSeconds * SECOND_MS + hours * HOUR_MS);
+  }
+
+  // Pending outages still happen, so that one can follow the last patch.
+  state.isRegistryDown = false;
+  for (const { faults } of clusters) delete faults.racingTag;
+  await ACTIONS.deliverLateEvents(state);
+  await startSweep(state);
+  await runFor(state, 2 * HOUR_MS);
+  for (const cluster of clusters) cluster.faults = {};
+}
+
+function checkEndOfHistory({ sandbox, clusters, imagePatchCount, startedAt }, actionCount) {
+  // A rollout and its rollback, on each cluster, for each action and for each day.
+  const maxPatchCount = 2 * clusters.length * (actionCount + (Date.now() - startedAt) / DAY_MS);
+  assert.ok(imagePatchCount <= maxPatchCount, 'did not stop patching');
+  assert.deepEqual(sandbox.workerErrors, [], sandbox.workerErrors[0]);
+  for (const cluster of clusters) checkFinalState(clusters, cluster);
 }
 
 /** Throws at the first violated invariant. `workerBundleUrl` replaces the built worker. */
@@ -123,38 +272,14 @@ export async function runHistory({ behaviours = {}, clusters: clusterOptions, ac
   await using sandbox = await startSandbox({ workerBundleUrl, config: { bakeMinutes: BAKE_MINUTES } });
   sandbox.functionVariables.SANDBOX_SKIP_BACKOFF_DELAYS = 'true';
   const clusters = clusterOptions.map((options, index) => addCluster(sandbox, behaviours, options, index));
-  const state = { sandbox, clusters, lateEvents: [], violations: [], imagePatchCount: 0, isRegistryDown: false };
+  const state = createState(sandbox, clusters);
+  for (const cluster of clusters) await recordImage(state, cluster, INITIAL_TAG);
   interceptCalls(state);
-
-  for (const action of actions) {
-    await ACTIONS[action.kind](state, clusters[action.clusterIndex ?? 0], action);
-    await runWorkers(state, action.waitSeconds ?? 0);
-  }
-
-  // Pending outages still happen, so that one can follow the last patch.
-  state.isRegistryDown = false;
-  for (const { faults } of clusters) delete faults.racingTag;
-  await ACTIONS.deliverLateEvents(state);
-  await runSweep(state);
-  for (const cluster of clusters) cluster.faults = {};
-  // A hang after the bake is found by the next sweep. After 25 hours, retries and external changes are due.
-  for (const hours of [0, 25, 0]) {
-    advanceClock(hours * HOUR_SECONDS * 1000);
-    await runSweep(state);
-  }
-  const { imagePatchCount } = state;
-  await runSweep(state);
-
-  assert.equal(state.imagePatchCount, imagePatchCount, 'did not stop patching');
-  // A rollout and its rollback, on each cluster, for each action and for each day.
-  assert.ok(imagePatchCount <= 2 * clusters.length * (actions.length + 2), 'did not stop patching');
-  assert.deepEqual(sandbox.workerErrors, [], sandbox.workerErrors[0]);
-  const outcomes = sandbox.listLogEvents('outcome');
-  checkOutcomes(clusters, outcomes);
-  for (const cluster of clusters) {
-    await checkFinalState(
-      cluster,
-      outcomes.findLast((outcome) => outcome.cluster === cluster.arn),
-    );
+  try {
+    await runActions(state, actions);
+    await runRecovery(state);
+    checkEndOfHistory(state, actions.length);
+  } catch (error) {
+    throw new Error([error.message, ...state.timeline].join('\n'), { cause: error });
   }
 }
