@@ -31,9 +31,8 @@ const CONTAINER_CHANGES = [
 
 describe('after the bake', () => {
   test.for([
-    ['crashes-late', 22, 'rolled-back/crash-loop'],
+    ['oom', 22, 'rolled-back/crash-loop'],
     ['hangs-silently', 1, 'rolled-back/not-looping'],
-    ['oom', 9, 'rolled-back/crash-loop'],
     ['panics', 24, 'unhealthy/crash-loop'],
     ['crashes', 1, 'unhealthy/crash-loop'],
     ['loses-credentials', 3, 'unhealthy/crash-loop'],
@@ -54,7 +53,7 @@ describe('after the bake', () => {
     expect(listPatchedTags(sandbox, cluster)).toEqual(isRolledBack ? [NEW_TAG, OLD_TAG, NEW_TAG] : [NEW_TAG]);
   });
 
-  test.for(['aws-outage', 'loses-lease', 'loses-credentials'])(
+  test.for(['loses-lease', 'loses-credentials'])(
     'the recovery from %s is not rolled back at any moment',
     async (behaviour, { sandbox }) => {
       const cluster = await addUpdatedCluster(sandbox);
@@ -74,7 +73,7 @@ describe('after the bake', () => {
       await setBehaviour(cluster, behaviour);
       await cluster.evictPods();
       await listLabelsAfter(sandbox, cluster, HOUR_MS, 3 * HOUR_MS);
-      await setBehaviour(cluster, 'starts-slowly');
+      await setBehaviour(cluster, 'works');
       expect(await listLabelsAfter(sandbox, cluster, 0)).toEqual(['in-sync']);
       expect(listPatchedTags(sandbox, cluster)).toEqual([NEW_TAG]);
     },

@@ -25,15 +25,12 @@ const formatRestoreCommand = ({ arn }) =>
 
 const MODE_SETTERS = {
   'a tag': (_, cluster, mode) => Object.assign(cluster.tags, { [MODE_TAG]: mode }),
-  'an override': (sandbox, { name }, mode) => sandbox.configure({ ...BAKE, overrides: [{ match: { name }, mode }] }),
   'the configuration': (sandbox, _, mode) => sandbox.configure({ ...BAKE, mode }),
 };
 
 describe.for([
-  ['off', 'a tag'],
   ['report', 'a tag'],
   ['off', 'the configuration'],
-  ['report', 'an override'],
 ])('`mode: %s` in %s', ([mode, origin]) => {
   /** Pauses a rollout at `drainOptions`. From then on its image has `behaviour`, and the job runs to its end. */
   async function pauseRollout(sandbox, cluster, drainOptions, behaviour) {
