@@ -123,7 +123,7 @@ export const REASONS = {
   'too-new': defineReason('error', "Use an override of the cluster's minor or a lower one."),
   quarantined: defineReason(
     'error',
-    "Wait for a newer release, or fix the cause. A change of the autoscaler's container or of the denied RBAC rule starts a retry, and so does `--force` on `sync` or `backfill`.",
+    'Wait for a newer release, or fix the cause. `--force` on `sync` or `backfill` then retries at once.',
     { followsRollout: true },
   ),
   'retry-later': defineReason(

@@ -124,7 +124,7 @@ export function describeFailure(
   // The kernel ended the container, whatever it had logged.
   const wasKilled = hasCrashed(pod, failure) && pod?.oomKilledAt !== undefined;
   return {
-    message: appendLogExcerpt(failure.message, log),
+    message: wasKilled ? failure.message : appendLogExcerpt(failure.message, log),
     diagnosis: diagnoseLog(wasKilled ? '' : log, getHealthSignals(observation).version),
   };
 }
@@ -170,7 +170,7 @@ function createUnhealthyCondition(
     ...condition,
     status: 'unhealthy',
     reason: failure.reason,
-    message: reason ? message : `${condition.message} ${message}`,
+    message: reason ? message : `${message} ${condition.message}`,
     findings: [...statusFindings, ...learned, ...checkUnreadLog(observation), ...replaced, ...findings],
   };
 }

@@ -77,10 +77,11 @@ export function advanceHistory(history: ReconcileHistory, result: ReconcileResul
 
 function advanceLastFailure(
   { lastFailure }: ReconcileHistory,
-  { outcome: { status, reason, image }, health }: ReconcileResult,
+  { outcome: { status, reason, image }, health, pendingImage }: ReconcileResult,
 ): ReconcileHistory['lastFailure'] {
   if (status === 'unhealthy' && reason && image) return { reason, image };
-  return health?.kind === 'healthy' || image !== lastFailure?.image ? undefined : lastFailure;
+  // A new rollout has its own verification.
+  return pendingImage || health?.kind === 'healthy' || image !== lastFailure?.image ? undefined : lastFailure;
 }
 
 /** A paused rollout holds no canary slot, and neither does a bake that is left to the schedule. */
