@@ -1,5 +1,6 @@
 import { formatTimestamp } from '../../util/time.ts';
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
+import { findControllerName } from '../autoscaler/source.ts';
 import { parseImage } from '../model/image.ts';
 import type { Finding, SyncCondition } from '../model/outcome.ts';
 import { getEffectiveVersion, type Minor } from '../model/version.ts';
@@ -35,7 +36,8 @@ export function getRolloutCondition(rollout: RolloutState, autoscaler: Autoscale
   }
   const failure = rollout.failures.at(-1);
   const { reason, message = '' } = failure ?? {};
-  const retryAt = recovered && failure ? getRetryTime(failure) : undefined;
+  // A controller's image returns to the previous one by a merged revert, after which only `--force` retries.
+  const retryAt = recovered && failure && !findControllerName(autoscaler) ? getRetryTime(failure) : undefined;
   const retryNote = retryAt === undefined ? '' : ` The service tries again after ${formatTimestamp(retryAt)}.`;
   const status = recovered ? 'rolled-back' : 'unhealthy';
   return {
