@@ -246,26 +246,32 @@ describe('a failure after verification', () => {
     },
   );
 
-  test.for([false, true])(
-    'that an operator reverts is quarantined (annotation removed: %s)',
-    async (removesAnnotation, { sandbox }) => {
-      const cluster = addOutdatedCluster(sandbox);
-      await sandbox.runSweep();
-      advanceClock(DAY_MS);
-      await cluster.getImage();
-      cluster.behaviours[NEW_TAG] = 'hangs';
-      advanceClock(HOUR_MS);
-      expect(getStatusLabels(await sandbox.runSweep())).toEqual(['unhealthy/not-looping']);
+  describe.for([false, true])('that an operator reverts (annotation removed: %s)', (removesAnnotation) => {
+    test.for([
+      [1, 'finds-no-node-groups', 'no-node-groups', 'blocked/quarantined', [NEW_IMAGE]],
+      [24, 'hangs', 'not-looping', 'rolled-back/not-looping', [NEW_IMAGE, NEW_IMAGE, OLD_IMAGE]],
+    ])(
+      'is quarantined only if it was found within 24 hours: %i hours after the bake, it %s',
+      async ([hours, behaviour, reason, expectedLabel, expectedImages], { sandbox }) => {
+        const cluster = addOutdatedCluster(sandbox);
+        await sandbox.runSweep();
+        advanceClock(hours * HOUR_MS);
+        await cluster.getImage();
+        cluster.behaviours[NEW_TAG] = behaviour;
+        advanceClock(HOUR_MS);
+        expect(getStatusLabels(await sandbox.runSweep())).toEqual([`unhealthy/${reason}`]);
 
-      await cluster.setImage(OLD_IMAGE);
-      if (removesAnnotation) await cluster.patch({ metadata: { annotations: { 'eks-autoscaler-sync/state': null } } });
-      advanceClock(3 * DAY_MS);
-      expect([getStatusLabels(await sandbox.runSweep()), listPatchedImages(sandbox)]).toEqual([
-        ['blocked/quarantined'],
-        [NEW_IMAGE],
-      ]);
-    },
-  );
+        await cluster.setImage(OLD_IMAGE);
+        if (removesAnnotation)
+          await cluster.patch({ metadata: { annotations: { 'eks-autoscaler-sync/state': null } } });
+        advanceClock(3 * DAY_MS);
+        expect([getStatusLabels(await sandbox.runSweep()), listPatchedImages(sandbox)]).toEqual([
+          [expectedLabel],
+          expectedImages,
+        ]);
+      },
+    );
+  });
 });
 
 test('a forced rollout lifts the quarantine, so that later drift is repaired', async ({ sandbox }) => {

@@ -80,10 +80,14 @@ test.for([
   },
 );
 
-test('an update on an Unhealthy cluster keeps that error', async ({ sandbox }) => {
-  addOutdatedCluster(sandbox, 'reports-unhealthy-cluster');
-  const [outcome] = await sandbox.runSweep();
-  expect([outcome.status, getFindingCodes(outcome)]).toEqual(['updated', ['cluster-unhealthy']]);
+test('an update on an Unhealthy cluster is unhealthy, and is not rolled back', async ({ sandbox }) => {
+  const cluster = addOutdatedCluster(sandbox, 'reports-unhealthy-cluster');
+  const outcomes = await sandbox.runSweep();
+  expect([getStatusLabels(outcomes), getFindingCodes(outcomes[0]), await cluster.getImage()]).toEqual([
+    ['unhealthy/cluster-unhealthy'],
+    ['cluster-unhealthy'],
+    NEW_IMAGE,
+  ]);
 });
 
 test.for([60, 1440])(
