@@ -264,7 +264,8 @@ test('the read-only enrolment revokes write access, and report mode works under 
   const initialDeployment = await cluster.getDeployment();
   const [outcome] = await realTimeSandbox.runSweep();
   expect(outcome).toMatchObject({ status: 'drifted', reason: 'plan', desiredImage: NEW_IMAGE });
-  expect([getFindingCodes(outcome), getFindingCodes(outcome, 'warning')]).toEqual([[], []]);
+  // The read-only enrolment may not read the log.
+  expect([getFindingCodes(outcome), getFindingCodes(outcome, 'warning')]).toEqual([[], ['not-checked']]);
   expect(await cluster.getDeployment()).toEqual(initialDeployment);
   expect([realTimeSandbox.workerErrors, realTimeSandbox.listLogEvents('step_skipped')]).toEqual([[], []]);
 });
