@@ -58,7 +58,7 @@ test.for([
   [
     "a new tag with the old one's digest",
     { image: `v1.35.2@${computeDigest('v1.34.5')}` },
-    'in-sync',
+    'drifted/plan',
     ['digest-mismatch'],
   ],
   [

@@ -3,6 +3,7 @@ import { parseArn } from '../domain/model/cluster.ts';
 import { parseImage } from '../domain/model/image.ts';
 import { isErrorFinding, type Outcome, sortByStatus } from '../domain/model/outcome.ts';
 import { formatMinor, type Minor, parseTagMinor } from '../domain/model/version.ts';
+import { NEWEST_KNOWN_MINOR } from '../domain/releases/releases.ts';
 import { formatCount } from '../util/text.ts';
 
 const MAX_NAMED_CLUSTERS = 5;
@@ -20,6 +21,7 @@ function findUnreadyCause({ status, reason, findings, desiredImage = '' }: Outco
     findings.find(isErrorFinding) ??
     findings.find(({ code, severity }) => code === 'not-checked' && severity !== 'info');
   if (finding) return finding.code;
+  if (minor > NEWEST_KNOWN_MINOR) return 'not-checked';
   const hasImage = reason !== 'no-image' && parseTagMinor(parseImage(desiredImage).tag) === minor;
   return hasImage ? undefined : `no v${formatMinor(minor)} image`;
 }

@@ -65,7 +65,10 @@ const LIVE = { region: 'eusc-de-east-1', podEnvironments: [] };
 
 test.for([
   ['a boolean with a separate value', ['--scale-down-enabled', 'false'], {}, 'warning invalid-flag'],
-  ['an unknown flag of a newer patch', ['--new'], { version: '1.35.9' }, 'warning invalid-flag'],
+  ['an unknown flag of a newer patch', ['--new'], { version: '1.35.9' }, 'error invalid-flag'],
+  ['an unknown flag of a newer minor', ['--new'], { version: '1.38.0' }, 'warning invalid-flag'],
+  ['a flag of 1.37', ['--max-concurrent-nodes-tainting=10'], { version: '1.37.0' }, ''],
+  ['a value below its minimum', ['--max-concurrent-nodes-tainting=0'], { version: '1.37.0' }, 'error invalid-flag'],
   [
     'an unknown flag of a custom build',
     ['--new'],

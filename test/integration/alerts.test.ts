@@ -24,7 +24,7 @@ test('a healthy cluster is published to the event bus once, and never to the top
 test.for([
   ['an update', OUTDATED_CLUSTER, 'updated'],
   ['a fallback', { version: '1.36', autoscaler: 'v1.34.5' }, 'updated'],
-  ['a rollback', { ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'crashes' } }, 'rolled-back (crash-loop)'],
+  ['a rollback', { ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'panics' } }, 'rolled-back (crash-loop)'],
   ['a daily pull error', { ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'unpullable' } }, 'rolled-back (image-pull)'],
 ])('%s is published once', async ([, cluster, label], { sandbox }) => {
   sandbox.addCluster(cluster);
@@ -91,7 +91,7 @@ describe('a failed publish', () => {
     ['Publish', buildQueryError(500, 'InternalError')],
     ['ListSubscriptionsByTopic', buildQueryError(500, 'InternalError')],
   ])('at %s is retried, without a duplicate on the other channel', async ([action, response], { sandbox }) => {
-    sandbox.addCluster({ ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'crashes' } });
+    sandbox.addCluster({ ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'panics' } });
     sandbox.traffic.injectFault({ action }, response, 7);
     expect([getStatusLabels(await sandbox.runSweep()), await listAlertSubjects(sandbox)]).toEqual([
       ['rolled-back/crash-loop'],
@@ -100,7 +100,7 @@ describe('a failed publish', () => {
   });
 
   test('that is denied increments NeedsAttention, and is retried at the next sweep', async ({ sandbox }) => {
-    sandbox.addCluster({ ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'crashes' } });
+    sandbox.addCluster({ ...OUTDATED_CLUSTER, behaviours: { 'v1.34.5': 'panics' } });
     const removeFault = sandbox.traffic.injectFault({ service: 'sns' }, buildQueryError(403, 'AuthorizationError'));
     await sandbox.runSweep();
     expect([await listAlertSubjects(sandbox), sandbox.lambda.metrics.at(-1).NeedsAttention]).toEqual([[], 1]);

@@ -28,7 +28,7 @@ test('a rollback goes out at once, and every other change in the digest of the n
 }) => {
   const chatMessages = sandbox.aws.topic.addSubscription('https', AMAZON_Q_ENDPOINT);
   addClusters(sandbox, 21, { autoscaler: 'hotfix' });
-  addOutdatedCluster(sandbox, 'crashes');
+  addOutdatedCluster(sandbox, 'panics');
   const subjects = ['Cluster Autoscaler on prod: rolled-back (crash-loop)'];
   await sandbox.runSweep();
   expect(listSubjects(sandbox, slack)).toEqual([subjects, subjects]);
@@ -58,7 +58,7 @@ test('a digest does not report an update that has since been rolled back', async
 
 test("a pod's log mentions no one", async ({ sandbox, slack }) => {
   const chatMessages = sandbox.aws.topic.addSubscription('https', AMAZON_Q_ENDPOINT);
-  addOutdatedCluster(sandbox, 'crashes');
+  addOutdatedCluster(sandbox, 'panics');
   sandbox.traffic.injectFault({ action: 'GET pods/log' }, { status: 200, body: 'panic: ``` <!channel> <@U123> @here' });
   await sandbox.runSweep();
   for (const text of [slack.messages[0], JSON.parse(chatMessages[0]).content.description]) {
@@ -104,7 +104,7 @@ describe("a topic's subscriptions", () => {
       const filteredOut = addSubscription('https', PAGER_ENDPOINT, { severity: ['info'] });
       if (isListingDenied)
         sandbox.traffic.injectFault({ action: 'ListSubscriptionsByTopic' }, buildQueryError(403, 'AuthorizationError'));
-      addOutdatedCluster(sandbox, 'crashes');
+      addOutdatedCluster(sandbox, 'panics');
       await sandbox.runSweep();
       expect([filteredOut, ...matching]).toEqual([[], ...matching.map(() => [expected])]);
     },

@@ -60,9 +60,9 @@ describe('a rollout started by 0.1.0', () => {
   });
 
   test.for([
-    { name: 'patched', behaviour: 'crashes', reason: 'crash-loop', expectedWrites: [PREVIOUS_IMAGE] },
+    { name: 'patched', behaviour: 'panics', reason: 'crash-loop', expectedWrites: [PREVIOUS_IMAGE] },
     { name: 'first-loop-seen', behaviour: 'loops-once', reason: 'not-looping', expectedWrites: [PREVIOUS_IMAGE] },
-    { name: 'rolling-back', behaviour: 'crashes', reason: 'crash-loop', expectedWrites: [] },
+    { name: 'rolling-back', behaviour: 'panics', reason: 'crash-loop', expectedWrites: [] },
   ])(
     'is rolled back and quarantined when resumed at $name',
     async ({ name, behaviour, reason, expectedWrites }, { sandbox }) => {
@@ -185,7 +185,7 @@ describe('a value from a newer release', () => {
   });
 
   test('in a state annotation is reported when its rollback completes', async ({ sandbox }) => {
-    sandbox.behaviours['v1.34.5'] = 'crashes';
+    sandbox.behaviours['v1.34.5'] = 'panics';
     const rollout = JSON.parse(JSON.stringify(rollouts['rolling-back']).replaceAll('crash-loop', 'future-reason'));
     await restoreRollout(sandbox, rollout);
     await sandbox.drainQueues();

@@ -243,7 +243,8 @@ test.each([
   await expect(bumpFiles(typeof files === 'string' ? { 'main.tf': files } : files)).rejects.toThrow(message);
 });
 
-test('the patch number of a derived tag, which every minor shares, is not edited', () =>
-  expectRefusal(buildTagRelease('"v${var.cluster_version}.0"'), 'unsupported-source', {
-    settings: { autoscalerImageTagOverride: 'v1.35.2' },
-  }));
+test('the patch number of a derived tag, which every minor shares, is not edited', async () => {
+  const files = { 'main.tf': buildTagRelease('"v${var.cluster_version}.0"') };
+  const { labels, edited } = await bumpFiles(files, { settings: { autoscalerImageTagOverride: 'v1.35.2' } });
+  expect({ labels, edited }).toEqual({ labels: ['in-sync'], edited: {} });
+});

@@ -1,8 +1,10 @@
 // For a group with no nodes, the autoscaler builds the node template from tags. It ignores an invalid tag silently.
+import satisfies from 'semver/functions/satisfies.js';
 import { TEMPLATE_PREFIX } from '../../domain/autoscaler/discovery.ts';
 import type { Finding } from '../../domain/model/outcome.ts';
 import { isQuantity } from '../../domain/model/quantity.ts';
 import { formatVersion } from '../../domain/model/version.ts';
+import { TRAITS } from '../../domain/releases/releases.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import type { NodeGroup } from './groups.ts';
 import type { ManagedGroup, ScalingGroup, Tags } from './ports.ts';
@@ -102,6 +104,7 @@ function checkManagedGroupTags(context: AuditContext, group: ManagedGroup, scali
     const isRedundant =
       key in scalingGroup.tags ||
       (kind === 'resources' && (readsResourceTags || !isQuantity(value))) ||
+      (kind === 'csi-driver' && satisfies(context.version, TRAITS.readsCsiDriverTag)) ||
       (kind === 'label' && Object.hasOwn(group.labels, name)) ||
       // The autoscaler drops a group's own taint if it has no value.
       (kind === 'taint' && group.taints.some((taint) => taint.key === name && taint.value !== undefined));

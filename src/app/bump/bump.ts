@@ -1,13 +1,21 @@
 // Plans the edits that bring the selected declarations to a Kubernetes version. It writes nothing.
 import { isSourceChangeFinding } from '../../domain/autoscaler/owner.ts';
-import { formatImage, parseImage } from '../../domain/model/image.ts';
-import { applyIgnoredFindings, createCondition, type SyncCondition } from '../../domain/model/outcome.ts';
+import { formatImage } from '../../domain/model/image.ts';
+import {
+  applyIgnoredFindings,
+  createCondition,
+  type Finding,
+  isErrorFinding,
+  isInSyncOrSkipped,
+  type SyncCondition,
+} from '../../domain/model/outcome.ts';
 import { getEffectiveVersion } from '../../domain/model/version.ts';
 import { listUpgradeNotes } from '../../domain/preflight/notes.ts';
 import { findPreflightBlocker } from '../../domain/preflight/preflight.ts';
 import { UPSTREAM_REPOSITORY } from '../../domain/releases/selection.ts';
 import { findNextChange } from '../../domain/sources/changes.ts';
 import { findMinimumChart } from '../../domain/sources/chart-version.ts';
+import type { Installation } from '../../domain/sources/declaration.ts';
 import type { FileChange } from '../../domain/sources/diff.ts';
 import { checkInstallation, checkUnknownFlags, listStrategyWarnings } from '../../domain/sources/preflight.ts';
 import {
@@ -17,6 +25,7 @@ import {
   type SourceOutcome,
 } from '../../domain/sources/source-outcome.ts';
 import { formatExcerpt } from '../../util/text.ts';
+import { checkDeclaration } from '../check/check.ts';
 import {
   resolveSourceImage,
   selectSourceImage,
@@ -37,6 +46,8 @@ interface DeclarationResult {
   /** Undefined if the declaration is left as it is. */
   revision?: Revision;
   edits?: EditSummary[];
+  /** The declaration after its edits. */
+  installation?: Installation;
 }
 
 /** With `clusterNames`, the version is known for those clusters only. */
@@ -44,7 +55,7 @@ export async function planBump(request: SourceRequest, sources: Sources, cluster
   const { selected, others, isAmbiguous } = selectDeclarations(sources, clusterNames);
   const blocked = new Map<UnitDeclaration, DeclarationResult>();
   const selections = new Map<UnitDeclaration, SourceSelection>();
-  for (const subject of selected) {
+  for (const subject of selected.toSorted((a, b) => Number(!!a.unit.isValuesFile) - Number(!!b.unit.isValuesFile))) {
     const { declaration } = subject;
     if (declaration.kind === 'unsupported') {
       blocked.set(subject, { condition: createUnsupportedCondition(declaration, await describeManualChange(request)) });
@@ -61,6 +72,12 @@ export async function planBump(request: SourceRequest, sources: Sources, cluster
     const protectedDeclarations = [...others, ...blocked.keys()];
     for (const [subject, selection] of selections) {
       if (blocked.has(subject)) continue;
+      // The rest of the declarations come first, so every refusal is known by now.
+      const refused = subject.unit.isValuesFile ? findRefusedOwner(others, blocked) : undefined;
+      if (refused) {
+        blocked.set(subject, { condition: createOrphanCondition(subject, refused) });
+        continue;
+      }
       // A result does not keep its revision, which holds a copy of each edited file.
       const { revision: editedRevision, ...result } = planDeclaration(
         request,
@@ -79,6 +96,8 @@ export async function planBump(request: SourceRequest, sources: Sources, cluster
   }
 
   const { revision, results } = editDeclarations();
+  // A pull request's tag was selected for a cluster, whose own preflight has run.
+  if (!request.target) for (const [subject, result] of results) results.set(subject, await applyCheck(request, result));
   const outcomes = selected.flatMap((subject) => {
     const result = blocked.get(subject) ?? results.get(subject);
     return result
@@ -91,17 +110,48 @@ export async function planBump(request: SourceRequest, sources: Sources, cluster
   return { outcomes, changes: sources.listChanges(revision) };
 }
 
+const findRefusedOwner = (
+  others: UnitDeclaration[],
+  blocked: Map<UnitDeclaration, DeclarationResult>,
+): UnitDeclaration | undefined =>
+  [...blocked.keys(), ...others.filter(({ declaration }) => declaration.kind === 'unsupported')].find(
+    ({ unit, declaration }) => !unit.isValuesFile && (declaration.kind === 'unsupported' || declaration.chart),
+  );
+
+/** A new tag without the chart raise that it needs would leave the autoscaler hanging. */
+const createOrphanCondition = ({ unit }: UnitDeclaration, refused: UnitDeclaration): SyncCondition =>
+  createCondition(
+    'blocked',
+    'unsupported-source',
+    `${formatExcerpt(unit.path)} may feed ${formatDeclarations([refused])}, which is not edited, so it is left as it is. Change both together.`,
+  );
+
+/** Adds whatever would fail `check` after the edits, so that the two commands agree on their exit codes. */
+async function applyCheck(request: SourceRequest, result: DeclarationResult): Promise<DeclarationResult> {
+  const { condition, installation } = result;
+  if (!installation) return result;
+  const checked = await checkDeclaration({ ...request, ports: { ...request.ports, log() {} } }, installation);
+  const errors = checked.findings?.filter(isErrorFinding) ?? [];
+  if (isInSyncOrSkipped(checked) && errors.length === 0) return result;
+  if (condition.status === 'in-sync') return { condition: checked };
+
+  const { reason = 'not-checked', message } = checked;
+  const causes: Finding[] = errors.length > 0 ? errors : [{ code: reason, severity: 'error', message }];
+  const findings = condition.findings?.filter((finding) => !causes.some((cause) => cause.message === finding.message));
+  return { ...result, condition: { ...condition, findings: [...causes, ...(findings ?? [])] } };
+}
+
 function planDeclaration(
   { minor, settings }: SourceRequest,
   sources: Sources,
   revision: Revision,
   subject: UnitDeclaration,
-  { resolution, selection, desired }: SourceSelection,
+  { selection, desired, effectiveTag, findings: selectionFindings }: SourceSelection,
   protectedDeclarations: UnitDeclaration[],
 ): DeclarationResult {
   const { declaration } = subject;
   const kept = selection.kind === 'keep' ? selection.condition : undefined;
-  const findings = [...resolution.findings, ...(kept?.findings ?? [])];
+  const findings = [...selectionFindings, ...(kept?.findings ?? [])];
   if (kept && kept.status !== 'in-sync')
     return { condition: { ...kept, findings: applyIgnoredFindings(settings, findings) } };
 
@@ -115,7 +165,7 @@ function planDeclaration(
   const previousImage = declaration.kind === 'installation' ? declaration.autoscaler.image : desiredImage;
   findings.push(
     ...checkUnknownFlags(installation),
-    ...checkInstallation(installation, target.version, getEffectiveVersion(parseImage(previousImage).tag, minor)),
+    ...checkInstallation(installation, target.version, getEffectiveVersion(effectiveTag, minor)),
     ...listStrategyWarnings(installation),
     ...listUpgradeNotes(installation.autoscaler, minor, previousImage, desiredImage).filter(
       (finding) => !isSourceChangeFinding(finding),
@@ -134,6 +184,7 @@ function planDeclaration(
     condition: { ...(needsChange || !kept ? createCondition('drifted', 'plan', message) : kept), ...details },
     revision: result.revision,
     edits,
+    installation,
   };
 }
 

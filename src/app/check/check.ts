@@ -1,15 +1,18 @@
 // Runs the image selection and the preflight of `plan` on a declaration instead of a cluster.
 import { createInactiveCondition, hasReplicas } from '../../domain/autoscaler/autoscaler.ts';
-import { formatImage, type Image, parseImage } from '../../domain/model/image.ts';
-import { applyIgnoredFindings, createCondition, type SyncCondition } from '../../domain/model/outcome.ts';
-import type { Settings } from '../../domain/model/settings.ts';
-import { formatMinor, getEffectiveVersion } from '../../domain/model/version.ts';
+import { formatImage } from '../../domain/model/image.ts';
+import {
+  applyIgnoredFindings,
+  createCondition,
+  createNotCheckedFinding,
+  type SyncCondition,
+} from '../../domain/model/outcome.ts';
+import { formatMinor, getEffectiveVersion, type Minor, parseTagMinor } from '../../domain/model/version.ts';
 import { WOULD_CHANGE } from '../../domain/plan/blockers.ts';
 import { listUpgradeNotes } from '../../domain/preflight/notes.ts';
 import { checkStrategy, findPreflightBlocker } from '../../domain/preflight/preflight.ts';
 import { formatDesiredImage } from '../../domain/releases/image-policy.ts';
-import type { Resolution } from '../../domain/releases/selection.ts';
-import type { Declaration } from '../../domain/sources/declaration.ts';
+import type { Declaration, Installation } from '../../domain/sources/declaration.ts';
 import {
   checkChartDiscovery,
   checkInstallation,
@@ -18,7 +21,7 @@ import {
   listStrategyWarnings,
 } from '../../domain/sources/preflight.ts';
 import { createUnsupportedCondition } from '../../domain/sources/source-outcome.ts';
-import { selectSourceImage, type SourceRequest } from './select-image.ts';
+import { readManifest, selectSourceImage, type SourceRequest, type SourceSelection } from './select-image.ts';
 
 export async function checkDeclaration(request: SourceRequest, declaration: Declaration): Promise<SyncCondition> {
   const { minor, settings } = request;
@@ -30,17 +33,18 @@ export async function checkDeclaration(request: SourceRequest, declaration: Decl
 
   const { autoscaler } = declaration;
   if (!hasReplicas(autoscaler)) return createInactiveCondition([autoscaler]);
-  const { resolution, selection, desired } = await selectSourceImage(request, declaration);
-  const declaredVersion =
-    selection.kind === 'update' ? getEffectiveVersion(parseImage(autoscaler.image).tag, minor) : undefined;
-  const unknownFlags = checkUnknownFlags(declaration);
+  // Otherwise each upstream release would fail every pipeline.
+  const selected = await selectSourceImage(request, declaration, { acceptsOlderPatch: true });
+  const { selection, desired, effectiveTag } = selected;
+  const declaredVersion = selection.kind === 'update' ? getEffectiveVersion(effectiveTag, minor) : undefined;
   // The preflight also runs if the source names the desired image: the pull request may have just set it.
   const commonFindings = [
-    ...resolution.findings,
-    ...unknownFlags,
+    ...selected.findings,
+    ...checkUnknownFlags(declaration),
     ...checkChartDiscovery(declaration),
     ...checkInstallation(declaration, getEffectiveVersion(desired.tag, minor), declaredVersion),
   ];
+  const tooNew = findTooNewCondition(effectiveTag, minor);
 
   if (selection.kind === 'update') {
     const desiredImage = formatImage(desired);
@@ -49,57 +53,62 @@ export async function checkDeclaration(request: SourceRequest, declaration: Decl
       ...checkStrategy(autoscaler),
       ...listUpgradeNotes(autoscaler, minor, autoscaler.image, desiredImage),
     ]);
-    return { ...(findPreflightBlocker(findings) ?? WOULD_CHANGE), desiredImage, findings };
+    return { ...(tooNew ?? findPreflightBlocker(findings) ?? WOULD_CHANGE), desiredImage, findings };
   }
   const { condition } = selection;
   const findings = applyIgnoredFindings(settings, [
     ...commonFindings,
-    ...(condition.findings ?? []),
+    ...(condition.findings ?? []).map((finding) =>
+      finding.code === 'newer-patch' ? { ...finding, fix: NEWER_PATCH_FIX } : finding,
+    ),
     ...listStrategyWarnings(declaration),
   ]);
-  const blocker = condition.status === 'blocked' ? undefined : findPreflightBlocker(findings);
+  if (condition.status === 'blocked') return { ...condition, findings };
+  if (tooNew) return { ...tooNew, findings };
+  const blocker = findPreflightBlocker(findings);
   if (blocker) return { ...blocker, message: `${autoscaler.image} would not work with these manifests.`, findings };
-  if (condition.status !== 'in-sync') return { ...condition, findings };
-
-  const isUnevaluated =
-    unknownFlags.length > 0 || (hasUnknownRepository(declaration) && resolution.findings.length > 0);
-  if (isUnevaluated && !settings.ignoreFindings.includes('not-checked'))
-    return {
-      ...createCondition(
-        'blocked',
-        'unsupported-source',
-        'The tag is in sync, but a part of the declaration cannot be evaluated.',
-      ),
-      findings,
-    };
-  return { ...(checkImageExists(desired, resolution, settings) ?? condition), findings };
+  const unconfirmed = condition.status === 'in-sync' ? await confirmImage(request, declaration, selected) : undefined;
+  return { ...(unconfirmed ?? condition), findings: [...findings, ...(unconfirmed?.findings ?? [])] };
 }
 
+const NEWER_PATCH_FIX = '`eks-autoscaler-sync bump` takes it. With `followPatches: true`, `check` requires it.';
+
+const findTooNewCondition = (tag: string | undefined, minor: Minor): SyncCondition | undefined =>
+  (parseTagMinor(tag) ?? minor) > minor
+    ? createCondition(
+        'blocked',
+        'too-new',
+        `The source declares ${tag}, which is newer than Kubernetes ${formatMinor(minor)}. It may wait there for an API that is not served, and never scale.`,
+      )
+    : undefined;
+
 /**
- * Returns a condition unless the registry confirmed `image`, or an override names it. An image that runs in a cluster
- * exists, but a tag in a manifest may be a typing error.
+ * Returns a condition unless the registry confirms the declared image, or an override names it. An image that runs in a
+ * cluster exists, but a tag in a manifest may be a typing error.
  */
-function checkImageExists(
-  image: Image,
-  { target, findings }: Resolution,
-  settings: Settings,
-): SyncCondition | undefined {
-  if (target?.source === 'override') return undefined;
-  if (findings.length > 0) {
-    return settings.ignoreFindings.includes('not-checked')
-      ? undefined
-      : createCondition(
-          'failed',
-          'api-error',
-          `The registry could not confirm that ${image.tag} exists and is the newest patch.`,
-        );
+async function confirmImage(
+  request: SourceRequest,
+  installation: Installation,
+  { desired, resolution: { target, findings } }: SourceSelection,
+): Promise<SyncCondition | undefined> {
+  if (target?.source === 'override' || hasUnknownRepository(installation)) return undefined;
+  const isConfirmed = findings.length === 0 && target?.tag === desired.tag;
+  const manifest = isConfirmed || findings.length > 0 ? undefined : await readManifest(request, desired);
+  if (findings.length > 0 || manifest?.kind === 'unknown') {
+    if (request.settings.ignoreFindings.includes('not-checked')) return undefined;
+    const failure = createCondition(
+      'failed',
+      'api-error',
+      `The registry could not confirm that ${desired.tag} exists.`,
+    );
+    return { ...failure, findings: manifest?.kind === 'unknown' ? [createNotCheckedFinding(manifest.reason)] : [] };
   }
-  if (target?.tag === image.tag) return undefined;
-  const condition = createCondition('drifted', 'no-image', `The registry has no ${image.tag}.`);
+  if (manifest?.kind !== 'absent') return undefined;
+  const condition = createCondition('drifted', 'no-image', `The registry has no ${desired.tag}.`);
   if (!target || target.source === 'bundled') return condition;
   return {
     ...condition,
     message: `${condition.message} Its newest is ${target.tag}.`,
-    desiredImage: formatDesiredImage(image, target),
+    desiredImage: formatDesiredImage(desired, target),
   };
 }

@@ -1,18 +1,26 @@
 // Selects the image for a declaration, as `plan` does for a cluster.
+import pMap from 'p-map';
+import compare from 'semver/functions/compare.js';
 import { formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
 import type { Scope } from '../../domain/model/cluster.ts';
 import { type Image, parseImage } from '../../domain/model/image.ts';
-import { createNotCheckedFinding } from '../../domain/model/outcome.ts';
+import { createNotCheckedFinding, type Finding } from '../../domain/model/outcome.ts';
 import type { Settings } from '../../domain/model/settings.ts';
 import { type Minor, parseRelease } from '../../domain/model/version.ts';
 import { formatDesiredImage, type ImageSelection, selectImage } from '../../domain/releases/image-policy.ts';
 import { KNOWN_BAD } from '../../domain/releases/releases.ts';
-import { type Resolution, type Target, UPSTREAM_REPOSITORY } from '../../domain/releases/selection.ts';
+import {
+  getDiscoveryRepository,
+  type Resolution,
+  type Target,
+  UPSTREAM_REPOSITORY,
+} from '../../domain/releases/selection.ts';
 import { getTagText } from '../../domain/sources/changes.ts';
 import type { Installation } from '../../domain/sources/declaration.ts';
 import { hasUnknownRepository } from '../../domain/sources/preflight.ts';
 import { replaceText } from '../../domain/sources/text.ts';
 import type { Ports } from '../reconcile/ports.ts';
+import type { Catalog, Manifest } from '../reconcile/registry-ports.ts';
 import { resolveImage } from '../reconcile/resolve.ts';
 
 export interface SourceRequest {
@@ -25,11 +33,19 @@ export interface SourceRequest {
 }
 
 export interface SourceSelection {
+  /** Its findings are the registry queries that failed. */
   resolution: Resolution;
   selection: ImageSelection;
   /** The declared image if `selection` keeps it. */
   desired: Image;
+  /** The release that would run. A digest takes precedence over the declared tag. */
+  effectiveTag?: string;
+  findings: Finding[];
 }
+
+// Each release costs one request, unless the listing has its digest.
+const MAX_SEARCHED_RELEASE_COUNT = 100;
+const MANIFEST_CONCURRENCY = 8;
 
 export async function resolveSourceImage(
   { ports, minor, settings, scope, target }: SourceRequest,
@@ -44,43 +60,103 @@ export async function resolveSourceImage(
   return { ...resolution, target: resolution.target && { ...resolution.target, ...target } };
 }
 
-export async function selectSourceImage(request: SourceRequest, installation: Installation): Promise<SourceSelection> {
+/** With `acceptsOlderPatch`, a usable release of the minor is kept, as by the schedule. */
+export async function selectSourceImage(
+  request: SourceRequest,
+  installation: Installation,
+  { acceptsOlderPatch = false } = {},
+): Promise<SourceSelection> {
   const { minor, settings } = request;
   const declared = parseImage(installation.autoscaler.image);
   const isRepositoryKnown = !hasUnknownRepository(installation);
-  const resolved = await resolveSourceImage(
-    request,
-    isRepositoryKnown ? declared : { ...declared, repository: UPSTREAM_REPOSITORY },
-    formatNamespacedName(installation.autoscaler),
-  );
+  const queried = isRepositoryKnown ? declared : { ...declared, repository: UPSTREAM_REPOSITORY };
+  const resolved = await resolveSourceImage(request, queried, formatNamespacedName(installation.autoscaler));
 
-  let target = resolved.target && {
-    ...resolved.target,
-    ...(!isRepositoryKnown && { repository: declared.repository }),
-  };
-  if (target && target.source !== 'override' && isDerivedRelease(installation, minor))
-    target = { ...target, ...declared, source: 'registry' };
-  const isUnconfirmed = !isRepositoryKnown && target?.source !== 'override';
-  const findings = isUnconfirmed
-    ? [createNotCheckedFinding('The image repository cannot be evaluated, so the tag was not looked up in it.')]
-    : [];
+  const findings: Finding[] = [];
+  let { target } = resolved;
+  const derivedTag = request.target?.source === 'override' ? undefined : findDerivedRelease(installation, minor);
+  if (target && derivedTag && target.tag !== derivedTag) {
+    if (target.source === 'override') findings.push(createDerivedTagFinding(derivedTag, target.tag));
+    target = await keepDerivedTag(request, target, derivedTag);
+  }
+  if (!isRepositoryKnown && target?.source !== 'override')
+    findings.push(
+      createNotCheckedFinding('The image repository cannot be evaluated, so the tag was not looked up in it.'),
+    );
 
-  // An empty tag is a default that the repository does not show, so any target improves on it.
-  const running = declared.tag === '' ? { ...declared, tag: 'v1.0.0' } : declared;
-  const selection = selectImage({ minor, settings, trigger: 'manual', running, isManaged: false, target });
-  return {
-    resolution: { target, findings: [...resolved.findings, ...findings] },
-    selection,
-    desired: selection.kind === 'update' ? parseImage(formatDesiredImage(declared, selection.target)) : declared,
+  const effectiveTag = (await findPinnedRelease(request, queried, minor)) ?? declared.tag;
+  const hasForeignDigest = effectiveTag !== declared.tag;
+  if (hasForeignDigest) findings.push(createForeignDigestFinding(declared, effectiveTag));
+  const resolution = {
+    ...resolved,
+    target: target && { ...target, ...(!isRepositoryKnown && { repository: declared.repository }) },
   };
+  const selection = selectImage({
+    minor,
+    settings,
+    trigger: acceptsOlderPatch && !hasForeignDigest ? 'schedule' : 'manual',
+    // An empty tag is a default that the repository does not show, so any target improves on it, as on a wrong digest.
+    running: declared.tag === '' || hasForeignDigest ? { ...declared, tag: 'v1.0.0' } : declared,
+    isManaged: false,
+    target: resolution.target,
+  });
+  const desired = selection.kind === 'update' ? parseImage(formatDesiredImage(declared, selection.target)) : declared;
+  return { resolution, selection, desired, effectiveTag, findings: [...resolved.findings, ...findings] };
 }
 
-/** True for a tag such as `v${cluster_version}.0`, which follows the cluster and has no literal to edit. */
-function isDerivedRelease({ image }: Installation, minor: Minor): boolean {
+const openCatalog = ({ ports, settings, scope }: SourceRequest, repository: string): Promise<Catalog> =>
+  ports.getCatalog(getDiscoveryRepository(settings, repository), scope);
+
+export async function readManifest(request: SourceRequest, { repository, tag = '' }: Image): Promise<Manifest> {
+  return (await openCatalog(request, repository)).getManifest(tag);
+}
+
+/** A tag such as `v${cluster_version}.0`, which follows the cluster and has no literal to edit. */
+function findDerivedRelease({ image }: Installation, minor: Minor): string | undefined {
   const tagText = getTagText(image);
-  return (
-    parseRelease(tagText.value)?.minor === minor &&
-    !KNOWN_BAD.has(tagText.value) &&
-    replaceText(tagText, 'v1').length === 0
-  );
+  const isUsable = parseRelease(tagText.value)?.minor === minor && !KNOWN_BAD.has(tagText.value);
+  return isUsable && replaceText(tagText, 'v1').length === 0 ? tagText.value : undefined;
 }
+
+/** Undefined if the target's repository lacks `tag`. Like any override, `--tag` is not looked up. */
+async function keepDerivedTag(request: SourceRequest, target: Target, tag: string): Promise<Target | undefined> {
+  const { repository, source } = target;
+  if (source === 'override') return { repository, tag, source };
+  const manifest = await readManifest(request, { repository, tag });
+  const digest = manifest.kind === 'present' ? manifest.digest : undefined;
+  return manifest.kind === 'absent' ? undefined : { repository, tag, source: 'registry', digest };
+}
+
+const createDerivedTagFinding = (derivedTag: string, pinnedTag: string): Finding => ({
+  code: 'derived-tag',
+  severity: 'warning',
+  message: `The source derives ${derivedTag} from the cluster's version, so it is kept instead of ${pinnedTag}.`,
+});
+
+/** The release whose digest `image` is pinned to, if that is not the one of its tag. One architecture's digest matches none. */
+async function findPinnedRelease(request: SourceRequest, image: Image, minor: Minor): Promise<string | undefined> {
+  if (!image.digest || !parseRelease(image.tag)) return undefined;
+  const manifest = await readManifest(request, image);
+  if (manifest.kind !== 'present' || !manifest.digest || manifest.digest === image.digest) return undefined;
+
+  const catalog = await openCatalog(request, image.repository);
+  const listing = await catalog.listTags();
+  if (listing.kind === 'unknown') return undefined;
+  const releases = [...listing.tags.keys()]
+    .flatMap((tag) => parseRelease(tag) ?? [])
+    .toSorted((a, b) => Math.abs(a.minor - minor) - Math.abs(b.minor - minor) || compare(b.tag, a.tag))
+    .slice(0, MAX_SEARCHED_RELEASE_COUNT);
+  async function readDigest({ tag }: { tag: string }): Promise<string | undefined> {
+    const listedDigest = listing.kind === 'complete' ? listing.tags.get(tag) : undefined;
+    const other = listedDigest ? undefined : await catalog.getManifest(tag);
+    return other?.kind === 'present' ? other.digest : listedDigest;
+  }
+  const digests = await pMap(releases, readDigest, { concurrency: MANIFEST_CONCURRENCY });
+  return releases[digests.indexOf(image.digest)]?.tag;
+}
+
+const createForeignDigestFinding = ({ tag }: Image, effectiveTag?: string): Finding => ({
+  code: 'digest-mismatch',
+  severity: 'warning',
+  message: `The pinned digest is that of ${effectiveTag}, which therefore runs instead of ${tag}.`,
+});

@@ -38,6 +38,7 @@ export async function runCheckCommand(files: string[], options: CheckOptions): P
       plan: 'Set the new image in the source. `eks-autoscaler-sync bump` makes the edit.',
       'missing-rbac': BUMP_ADVICE,
       'removed-flag': BUMP_ADVICE,
+      'too-new': 'Pin the image tag to a release of that version. `eks-autoscaler-sync bump` makes the edit.',
       'api-error': 'Restore access to the registry, or pass --tag to check one release without it.',
     },
   });

@@ -27,7 +27,9 @@ export const FINDINGS = {
   'changed-default':
     'A flag that you do not set has a different default in the target. Set it to keep the old behaviour.',
   'release-notes': 'Links to the release notes between the two images.',
-  'newer-patch': 'A newer patch of the same minor exists. Run `sync` or `backfill`, or set `followPatches`.',
+  'newer-patch': 'A newer patch of the same minor exists. Run `sync`, `backfill` or `bump`, or set `followPatches`.',
+  'derived-tag':
+    "From `check` and `bump`: the source derives its tag from the cluster's version, so a pinned tag is not applied. Edit the expression to take another patch.",
   'digest-mismatch':
     "The image is pinned to a digest that is not its tag's, so another release may be running. Correct it, unless it is that of one architecture.",
   unverified:

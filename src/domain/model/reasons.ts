@@ -120,7 +120,7 @@ export const REASONS = {
     'error',
     'Allow the image in the admission policy that the findings name. If it is the enrolment policy, apply the output of `onboard`.',
   ),
-  'too-new': defineReason('error', "Use an override of the cluster's minor or a lower one."),
+  'too-new': defineReason('error', "Pin or declare a release of the cluster's minor or a lower one."),
   quarantined: defineReason(
     'error',
     'Wait for a newer release, or fix the cause. `--force` on `sync` or `backfill` then retries at once.',

@@ -2,10 +2,17 @@
 import { isSourceChangeFinding } from '../autoscaler/owner.ts';
 import type { Finding } from '../model/outcome.ts';
 import { formatMinor, parseTagMinor } from '../model/version.ts';
+import { checkKnownMinor } from '../preflight/preflight.ts';
 import { type Observation, parseEffectiveImage } from './observation.ts';
 
-export function adaptToAssumedVersion(observation: Observation, findings: Finding[]): Finding[] {
-  const { minor, actualMinor = minor } = observation.cluster;
+export function adaptToAssumedVersion(observation: Observation, observed: Finding[]): Finding[] {
+  const { minor, actualMinor } = observation.cluster;
+  if (actualMinor === undefined) return observed;
+  // Without a new image there was no preflight to say so.
+  const unknownMinor = checkKnownMinor(minor).filter(
+    ({ message }) => !observed.some((other) => other.message.startsWith(message)),
+  );
+  const findings = [...observed, ...unknownMinor];
   if (actualMinor >= minor) return findings;
   const deferChange = (finding: Finding): Finding => ({
     ...finding,

@@ -14,8 +14,9 @@ import {
   type FlagType,
   LIBRARY_FLAG_PATTERN,
   LOCKED_FEATURE_GATES,
-  RELEASES_WITH_KNOWN_FLAGS,
+  FLAG_MINIMUMS,
 } from '../releases/flags.ts';
+import { NEWEST_KNOWN_MINOR, OLDEST_KNOWN_MINOR } from '../releases/releases.ts';
 import { findFlagRejection, KNOWN_FLAGS } from './flags.ts';
 
 interface FlagError {
@@ -66,6 +67,8 @@ function findValueError(name: string, value: string, { flags }: Autoscaler, vers
       return gate && `the gate ${gate.name} is locked to true`;
     }
     default: {
+      const minimum = FLAG_MINIMUMS.get(name) ?? -Infinity;
+      if (Number(value) < minimum) return `the value is below ${minimum}`;
       const { type = 'string' } = KNOWN_FLAGS.get(name) ?? {};
       return type === 'string' || VALUE_FORMATS[type][0].test(value)
         ? undefined
@@ -80,9 +83,9 @@ function findFlagError(flag: Flag, autoscaler: Autoscaler, version: Version): Fl
   if (findFlagRejection(flag, version)) return undefined;
   if (/\s/.test(name)) return createFatalError('the name and the value are one argument, with no = between them');
   if (!type && !LIBRARY_FLAG_PATTERN.test(name)) {
-    // A build with another name, or a release that is newer than the table, may have more flags.
+    // A build with another name, or a minor that is newer than the table, may have more flags.
     const isFatal =
-      satisfies(version, RELEASES_WITH_KNOWN_FLAGS) &&
+      satisfies(version, `1.${OLDEST_KNOWN_MINOR} - 1.${NEWEST_KNOWN_MINOR}`) &&
       parseImage(autoscaler.image).repository.endsWith('autoscaling/cluster-autoscaler');
     return { cause: 'no known release has that flag, and the autoscaler exits on an unknown one', isFatal };
   }

@@ -13,6 +13,7 @@ import {
   FLAG_TYPES,
   REJECTED_FLAGS,
 } from '../releases/flags.ts';
+import { OPTIONAL_APIS } from '../releases/releases.ts';
 
 export const KNOWN_FLAGS = new Map(
   Object.entries(FLAGS_BY_FIRST_RELEASE).flatMap(([firstVersion, namesByType]) =>
@@ -100,7 +101,9 @@ export const checkChangedDefaults = (flags: Flag[], fromVersion: Version, toVers
       satisfies(fromVersion, releases) !== satisfies(toVersion, releases) && !hasFlag(flags, flag),
   ).map(({ releases, flag, oldDefault, newDefault }) => {
     const [fromValue, toValue] = satisfies(toVersion, releases) ? [oldDefault, newDefault] : [newDefault, oldDefault];
-    const canKeepValue = !findFlagRejection({ name: flag, inlineValue: fromValue }, toVersion);
+    // A flag that makes the release wait for an optional API would hang it where that API is not served.
+    const needsApi = fromValue === 'true' && OPTIONAL_APIS.some((api) => api.flags.includes(flag));
+    const canKeepValue = !needsApi && !findFlagRejection({ name: flag, inlineValue: fromValue }, toVersion);
     return {
       code: 'changed-default',
       severity: 'info',

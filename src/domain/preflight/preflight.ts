@@ -2,9 +2,16 @@ import satisfies from 'semver/functions/satisfies.js';
 import { type Autoscaler, type ContainerEnvironment } from '../autoscaler/autoscaler.ts';
 import { getBooleanFlag, usesAws } from '../autoscaler/command-line.ts';
 import { formatDeploymentFix } from '../autoscaler/fixes/deployment-fix.ts';
-import { type Finding, isErrorFinding, createCondition, type SyncCondition } from '../model/outcome.ts';
-import { formatVersion, type Version } from '../model/version.ts';
-import { KNOWN_BAD, TRAITS } from '../releases/releases.ts';
+import {
+  type Finding,
+  isErrorFinding,
+  createCondition,
+  createNotCheckedFinding,
+  type SyncCondition,
+} from '../model/outcome.ts';
+import { PRODUCT } from '../model/settings.ts';
+import { formatMinor, formatVersion, type Minor, parseMinor, type Version } from '../model/version.ts';
+import { KNOWN_BAD, NEWEST_KNOWN_MINOR, TRAITS } from '../releases/releases.ts';
 import { checkAccess, type AccessRequirement } from './access.ts';
 import { checkFlagValues, checkSharedDiscovery } from './flag-values.ts';
 import { checkRejectedFlags } from './flags.ts';
@@ -28,7 +35,15 @@ export const checkCompatibility = (input: PreflightInput): Finding[] => [
   ...checkRegion(input),
   ...checkPartition(input),
   ...checkKnownFaults(input),
+  ...checkKnownMinor(parseMinor(input.version) ?? 0),
 ];
+
+/** It blocks nothing, because the verification protects an update to such a minor. */
+export function checkKnownMinor(minor: Minor): Finding[] {
+  const newest = formatMinor(NEWEST_KNOWN_MINOR);
+  const message = `Cluster Autoscaler ${formatMinor(minor)} is newer than ${newest}, the newest minor that ${PRODUCT} knows, so its RBAC and flags were checked only against the rules of ${newest}.`;
+  return minor > NEWEST_KNOWN_MINOR ? [createNotCheckedFinding(message)] : [];
+}
 
 const hasVariable = ({ autoscaler, live }: PreflightInput, namePattern: RegExp): boolean =>
   [autoscaler.environment, ...(live?.podEnvironments ?? [])].some(({ names }) =>

@@ -86,15 +86,15 @@ export const FLAGS_BY_FIRST_RELEASE: Record<string, Partial<Record<FlagType, str
     duration: 'max-startup-time salvo-scale-up-budget',
   },
   '1.37.0': {
-    boolean: 'enable-graceful-degradation enable-inter-pod-affinity-hostname-fast-path',
-    integer: 'scheduler-verbosity',
+    boolean: `capacity-buffer-ready-replicas-enabled enable-graceful-degradation
+      enable-inter-pod-affinity-hostname-fast-path`,
+    integer: 'max-concurrent-nodes-tainting scheduler-verbosity',
     duration: 'pending-pods-batching-timeout',
   },
 };
 
-/** The releases whose source the table was extracted from. Any other may have flags that it lacks. */
-export const RELEASES_WITH_KNOWN_FLAGS =
-  '1.24.0 - 1.32.7 || 1.33.0 - 1.33.6 || 1.34.0 - 1.34.5 || 1.35.0 - 1.35.2 || 1.36.0 - 1.36.1';
+/** The least value that the autoscaler accepts for an integer flag. */
+export const FLAG_MINIMUMS = new Map([['max-concurrent-nodes-tainting', 1]]);
 
 /** Registered by klog, component-base and the GCE library, and therefore not in the table. */
 export const LIBRARY_FLAG_PATTERN =
@@ -169,4 +169,5 @@ export const CHANGED_DEFAULTS = [
   { releases: '>=1.34.0', flag: 'cordon-node-before-terminating', oldDefault: 'false', newDefault: 'true' },
   { releases: '>=1.35.0', flag: 'enable-dynamic-resource-allocation', oldDefault: 'false', newDefault: 'true' },
   { releases: '>=1.35.0', flag: 'frequent-loops-enabled', oldDefault: 'false', newDefault: 'true' },
+  { releases: '>=1.37.0', flag: 'enable-csi-node-aware-scheduling', oldDefault: 'false', newDefault: 'true' },
 ];

@@ -1,5 +1,8 @@
 // Data about specific Cluster Autoscaler releases. No file outside this directory names a release.
 
+/** The minors whose source the tables describe. A later patch of one follows its minor's rules. */
+export const [OLDEST_KNOWN_MINOR, NEWEST_KNOWN_MINOR] = [24, 37];
+
 /** Used when no tag can be discovered. Air-gapped users mirror these, so an entry never changes. */
 export const BUNDLED_TAGS: Record<string, string> = {
   '1.24': 'v1.24.3',
@@ -153,6 +156,7 @@ export const OPTIONAL_APIS = [
   { ...BUFFERS, resource: 'capacitybuffers', apiVersion: `${AUTOSCALING_GROUP}/v1alpha1`, releases: '1.34' },
   { ...BUFFERS, resource: 'capacitybuffers', apiVersion: `${AUTOSCALING_GROUP}/v1beta1`, releases: '>=1.35.0' },
   { ...QUOTAS, resource: 'capacityquotas', apiVersion: `${AUTOSCALING_GROUP}/v1alpha1`, releases: '1.36' },
+  { ...QUOTAS, resource: 'capacityquotas', apiVersion: `${AUTOSCALING_GROUP}/v1beta1`, releases: '>=1.37.0' },
 ];
 
 /** The releases that have each trait. */
@@ -162,6 +166,7 @@ export const TRAITS = {
   lacksPodIdentity: '<1.26.7 || 1.27.0 - 1.27.5 || 1.28.0 - 1.28.2',
   panicsOnResourceClaims: '1.34.0',
   readsNodeGroupTags: '1.26.5 - 1.26 || 1.27.4 - 1.27 || >=1.28.0',
+  readsCsiDriverTag: '>=1.37.0',
   readsEnabledAnnotation: '>=1.29.0',
   addsCapacityTypeLabel: '>=1.29.0',
   /** A node whose provider id is not an EC2 instance's ends each loop with an error. */

@@ -3,9 +3,10 @@ import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import { findControllerName } from '../autoscaler/source.ts';
 import { parseImage } from '../model/image.ts';
 import type { Finding, SyncCondition } from '../model/outcome.ts';
-import { getEffectiveVersion, type Minor } from '../model/version.ts';
+import { getEffectiveVersion, type Minor, parseTagMinor } from '../model/version.ts';
 import { checkDiagnosis } from '../preflight/learned.ts';
 import { listUpgradeNotes } from '../preflight/notes.ts';
+import { checkKnownMinor } from '../preflight/preflight.ts';
 import { getRetryTime } from './evidence.ts';
 import { getRequestedImage, type ImageFailure, type RolloutState } from './state.ts';
 
@@ -30,7 +31,10 @@ export const explainFailure = (autoscaler: Autoscaler, minor: Minor, { image, di
 export function getRolloutCondition(rollout: RolloutState, autoscaler: Autoscaler): SyncCondition {
   const { phase, image, previousImage, minor, expectsStatus, lacksLog, recovered, conclusion = '' } = rollout;
   if (phase === 'verified') {
-    const notes = listUpgradeNotes(autoscaler, minor, previousImage, getRequestedImage(rollout));
+    const notes = [
+      ...checkKnownMinor(parseTagMinor(parseImage(image).tag) ?? minor),
+      ...listUpgradeNotes(autoscaler, minor, previousImage, getRequestedImage(rollout)),
+    ];
     const findings = [...(expectsStatus ? [] : [NO_STATUS]), ...(lacksLog ? [NO_LOG] : []), ...notes];
     return { status: 'updated', message: conclusion, desiredImage: image, previousImage, findings };
   }

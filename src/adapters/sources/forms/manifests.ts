@@ -25,6 +25,16 @@ const RELATED_KINDS = [
 ];
 const RELATED_KIND = new RegExp(String.raw`kind["']?\s*:\s*["']?(?:${RELATED_KINDS.join('|')})`);
 const DEPLOYMENT_KIND = /kind["']?\s*:\s*["']?Deployment/;
+const AUTOSCALER_CONTAINER = /--cloud-provider|\/cluster-autoscaler(?:-(?:amd64|arm64|s390x|fips))?(?![\w/-])/;
+
+/** Another Deployment, or a reference to one as in a VerticalPodAutoscaler, does not make a file's roles its own. */
+const hasAutoscalerDeployment = (content: string): boolean =>
+  content
+    .split(/^---/m)
+    .some(
+      (document) =>
+        DEPLOYMENT_KIND.test(document) && document.includes('containers') && AUTOSCALER_CONTAINER.test(document),
+    );
 
 export const findManifestEntryPoints: Form = (context) => {
   const { candidatePaths, selectedPaths, peekFile } = context;
@@ -49,7 +59,7 @@ export const findManifestEntryPoints: Form = (context) => {
     return (isCandidate ? OBJECT_KIND : DIRECTORY_OWNER_KIND).test(content) && !isHelmfile(content);
   });
   const hasContent = (path: string, pattern: RegExp): boolean => pattern.test(peekFile(path)?.value ?? '');
-  const deploymentPaths = new Set(paths.filter((path) => hasContent(path, DEPLOYMENT_KIND)));
+  const deploymentPaths = new Set(paths.filter((path) => hasAutoscalerDeployment(peekFile(path)?.value ?? '')));
   const relatedPaths = [...candidatePaths.union(context.matches.role)].filter(
     (path) => isManifest(path) && hasContent(path, RELATED_KIND),
   );
