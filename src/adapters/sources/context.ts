@@ -40,6 +40,10 @@ export const AUTOSCALER_NAME = /(?<!k8s\.io\/)cluster[-_]?autoscaler(?!\.kuberne
 export const hasAutoscalerName = (...names: string[]): boolean => names.some((name) => /autoscaler/i.test(name));
 
 /** A placeholder for an autoscaler whose declaration cannot be evaluated. */
-export const createUnsupportedGroup = (description: string, locate: Value['locate']): ResourceGroup => ({
-  resources: [{ value: createUnknown(description, locate), isAutoscaler: true }],
+export const createUnsupportedGroup = (
+  description: string,
+  locate: Value['locate'],
+  advice?: string,
+): ResourceGroup => ({
+  resources: [{ value: { ...createUnknown(description, locate), advice }, isAutoscaler: true }],
 });

@@ -46,7 +46,7 @@ export function buildSourceOutcome(
 const formatCause = (description: string): string =>
   formatExcerpt(description.replace(/(?:["#]|<<|(?<=[\s(,[{])\/[/*]).*/s, '...'));
 
-/** `change` tells the operator what to do instead. */
+/** `change` tells the operator what to do instead, unless the cause has its own advice. */
 export const createUnsupportedCondition = (
   { cause, location }: UnsupportedDeclaration,
   change: string,
@@ -54,5 +54,5 @@ export const createUnsupportedCondition = (
   createCondition(
     'blocked',
     'unsupported-source',
-    `${formatLocation(cause.locate() ?? location)}: the image cannot be evaluated, because it depends on ${formatCause(cause.description)}. ${change}`,
+    `${formatLocation(cause.locate() ?? location)}: the image cannot be evaluated, because it depends on ${formatCause(cause.description)}. ${cause.advice ?? change}`,
   );

@@ -56,6 +56,8 @@ export interface UnknownValue extends ValueBase {
   kind: 'unknown';
   /** A noun phrase for what could not be evaluated. */
   description: string;
+  /** Sentences that say what to change, if setting the tag at this location would be unsafe or have no effect. */
+  advice?: string;
   /** True if it stands for a key or a file that is known not to exist. */
   isMissing?: boolean;
 }
@@ -159,7 +161,9 @@ export function getEntries(value: Value | undefined): [string, Value][] {
 }
 
 export const markUnknown = (value: Value): UnknownValue =>
-  createUnknown(value.kind === 'unknown' ? value.description : 'an expression', value.locate);
+  value.kind === 'unknown'
+    ? { ...createUnknown(value.description, value.locate), advice: value.advice }
+    : createUnknown('an expression', value.locate);
 
 export const nestLiteral = (path: string[], literal: Literal): Literal =>
   path.reduceRight((nested, key) => ({ [key]: nested }), literal);
