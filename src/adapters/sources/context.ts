@@ -13,6 +13,8 @@ export interface SourceContext extends FileTree {
   matches: Record<'applicationSet' | 'role' | 'moduleCall', ReadonlySet<string>>;
   /** Like `readFile`, but does not make the file a dependency of the entry point. */
   peekFile: FileTree['readFile'];
+  /** Reads a file as it was before any edit, and neither caches it nor makes it a dependency. */
+  readOriginal: FileTree['readFile'];
   /** Records that the entry point uses objects in `path`, whose files remain entry points of their own. */
   addReference: (path: string) => void;
 }

@@ -74,7 +74,9 @@ export function findDeclarations(
   const definitionsByName = Map.groupBy(definitions, ({ data }) => `${formatNamespacedName(data)} ${data.container}`);
   const installations = [...definitionsByName.values()].flatMap((equalDefinitions): Declaration[] => {
     assertEqualDefinitions(equalDefinitions);
-    return equalDefinitions.slice(0, 1).map(({ value, chart, data: autoscaler, container }): Declaration => {
+    return equalDefinitions.slice(0, 1).map((definition): Declaration => {
+      const { value, chart, unsupportedCause, deliveryRules, data: autoscaler, container } = definition;
+      if (unsupportedCause) return createUnsupported(unsupportedCause, value);
       const imageValue =
         getPath(container, 'image') ??
         createUnknown(
@@ -101,6 +103,7 @@ export function findDeclarations(
         image,
         argv: [...getItems(container, 'command'), ...getItems(container, 'args')],
         chart,
+        deliveryRules,
         priorities: priorityConfig && (getString(priorityConfig.value, 'data', 'priorities') ?? ''),
         ...createAccessReviewer(autoscaler, bindings, allResources),
       };

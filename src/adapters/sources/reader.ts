@@ -81,7 +81,15 @@ export async function readSources(
       if (text) dependencies.add(path).add(text.locate(0)?.path ?? path);
       return text;
     }
-    return { ...tree, ...scan, minor, peekFile, readFile, addReference: (path) => void referencedPaths.add(path) };
+    return {
+      ...tree,
+      ...scan,
+      minor,
+      peekFile,
+      readFile,
+      readOriginal: tree.readFile,
+      addReference: (path) => void referencedPaths.add(path),
+    };
   }
 
   function evaluateEntryPoint(entryPoint: EntryPoint, revision: Revision): Evaluation {

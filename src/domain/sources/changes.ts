@@ -34,7 +34,8 @@ export interface ChangeTarget {
 export const findNextChange = (installation: Installation, target: ChangeTarget): Change | undefined =>
   findFlagChange(installation, target) ??
   findAccessChange(installation, target) ??
-  findImageChange(installation, target);
+  findImageChange(installation, target) ??
+  installation.deliveryRules?.map((findChange) => findChange(target)).find(Boolean);
 
 // A value in a shell script, with its quotes and substitutions.
 const SHELL_WORD = /(?:"[^"]*"|'[^']*'|\$\([^)]*\)|[^\s"'\\;&|<>)])+/.source;

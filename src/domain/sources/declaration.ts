@@ -1,6 +1,7 @@
 // What a repository declares about one autoscaler, whatever the form.
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import type { Access } from '../model/rbac.ts';
+import type { Change, ChangeTarget } from './changes.ts';
 import type { Layer } from './layers.ts';
 import type { Location, SourceText } from './text.ts';
 import type { UnknownValue, Value } from './value.ts';
@@ -27,7 +28,13 @@ export interface Resource {
   aliases?: string[];
   /** Set on an unknown `value` that is known to hold an autoscaler. */
   isAutoscaler?: true;
+  /** A construct that may change any part of the object, and so of the objects that it installs. */
+  unsupportedCause?: UnknownValue;
+  deliveryRules?: DeliveryRule[];
 }
+
+/** Finds a change without which a controller would not deploy the other changes, or would revert them. */
+export type DeliveryRule = (target: ChangeTarget) => Change | undefined;
 
 type AccessDecision =
   | { kind: 'allowed' }
@@ -44,6 +51,7 @@ export interface Installation {
   image: SourceText;
   argv: Value[];
   chart?: ChartRelease;
+  deliveryRules?: DeliveryRule[];
   /** The `priorities` of the priority expander's ConfigMap, if the files declare it. */
   priorities?: string;
   /** Decides whether the autoscaler's service account has `access`. */

@@ -38,8 +38,12 @@ export function expandControllers(
     if (owners.includes(owner)) return [];
     if (owners.length > MAX_DEPTH)
       throw createReferenceError(resource.value, `applications are nested more than ${MAX_DEPTH} levels deep`);
+    const inheritCause = (child: Resource): Resource => ({
+      ...child,
+      unsupportedCause: resource.unsupportedCause ?? child.unsupportedCause,
+    });
     return readController(context, resource, listRelated).flatMap(({ resources }) =>
-      expandControllers(context, { resources, listRelated }, [...owners, owner]),
+      expandControllers(context, { resources: resources.map(inheritCause), listRelated }, [...owners, owner]),
     );
   });
   return [group, ...installed];
