@@ -1,120 +1,140 @@
-// Argo CD's ApplicationSet: one application for each set of parameters that its generators give.
-import { posix } from 'node:path';
+// Argo CD's ApplicationSet: one application for each set of parameters that its generators give for the target minor.
+import { formatMinor, type Minor } from '../../../domain/model/version.ts';
+import { getTagText } from '../../../domain/sources/changes.ts';
 import type { Resource } from '../../../domain/sources/declaration.ts';
-import { mergePatch } from '../../../domain/sources/patches.ts';
-import { UNKNOWN } from '../../../domain/sources/text.ts';
+import type { SourceText } from '../../../domain/sources/text.ts';
 import {
-  createMap,
-  createRecord,
-  createString,
   getEntries,
   getItems,
   getPath,
   getString,
-  transformChildren,
+  getText,
+  isAbsent,
+  type UnknownValue,
   type Value,
 } from '../../../domain/sources/value.ts';
-import { createUnsupportedGroup, type ResourceGroup, type SourceContext } from '../context.ts';
-import { renderGoTemplate } from '../go-template.ts';
-import { listCombinations, matchPaths } from '../references.ts';
-import { parseIfValid } from '../resources.ts';
-import { parseYamlValue } from '../yaml/values.ts';
-import { readApplication } from './argo-cd.ts';
+import type { ResourceGroup, SourceContext } from '../context.ts';
+import { createRefusal, readApplication } from './argo-cd.ts';
+import { listParameterSets, type ParameterSet, substituteParameters } from './argo-generators.ts';
+import { mergeValues, type ResolveConflict } from './argo-merge.ts';
+import { redirectEditsToCopy } from './argo-minor-entry.ts';
+import {
+  createCause,
+  findUnknownKey,
+  hasAutoscaler,
+  isAutoscalerDeployment,
+  mayIgnoreField,
+  RENDER_ADVICE,
+} from './argo-restrictions.ts';
+import { parseVersionLabel } from './argo-selector.ts';
+
+interface GeneratedApplication extends ParameterSet {
+  groups: ResourceGroup[];
+}
+
+const RELEVANT_PATCH_KEY = /\b(?:sources?|sourceHydrator|ignoreDifferences|image-list)\b/;
+// An action whose output may be a key of the application or of its `spec`.
+const TOP_LEVEL_ACTION =
+  /^(?: {0,2}|spec: *)\{\{(?!-?\s*(?:if|else|end|range|with|\/\*|\$\w+ *:?=)|.*\bnindent +(?:[4-9]|\d\d))/m;
+
+/** An empty field of a generator's template is unset, and `valuesObject` is one field. */
+const resolveTemplateConflict: ResolveConflict = (base, override, key) => {
+  if (isAbsent(override) || getString(override) === '' || (override.kind === 'list' && getItems(override).length === 0))
+    return base;
+  return key === 'valuesObject' ? override : undefined;
+};
 
 export function readApplicationSet(context: SourceContext, { value }: Resource): ResourceGroup[] {
-  const template = getPath(value, 'spec', 'template');
-  if (!template) return [];
-  const groups = getItems(value, 'spec', 'generators').flatMap((generator) => {
-    const override = getEntries(generator)
-      .map(([, options]) => getPath(options, 'template'))
-      .find(Boolean);
-    const merged = (override && mergePatch(template, override)) ?? template;
-    return listParameters(context, generator).flatMap((parameters) =>
-      readApplication(
-        context,
-        { value: { ...substituteParameters(merged, parameters), locate: value.locate } },
-        merged,
+  const [template, generators] = ['template', 'generators'].map((field) => getPath(value, 'spec', field));
+  if (!template || !generators) return [];
+  const isGoTemplate = getString(value, 'spec', 'goTemplate') === 'true';
+  const namedMinors = new Set<Minor>();
+
+  const generateApplications = (minor: Minor, currentGenerators = generators): GeneratedApplication[] =>
+    getItems(currentGenerators).flatMap((generator) => {
+      const override = getEntries(generator)
+        .map(([, options]) => getPath(options, 'template'))
+        .find((candidate) => candidate?.kind === 'map');
+      const merged = override ? mergeValues(template, override, resolveTemplateConflict) : template;
+      return listParameterSets({ context, isGoTemplate, minor, namedMinors }, generator).map((set) => {
+        const application = { ...substituteParameters(merged, set.parameters), locate: value.locate };
+        const groups = readApplication(context, { value: application }, merged);
+        return { ...set, groups: set.mismatch && hasAutoscaler(groups) ? [createRefusal(set.mismatch)] : groups };
+      });
+    });
+
+  const applications = generateApplications(context.minor);
+  const getDistance = (minor: Minor): number => Math.abs(minor - context.minor);
+  // Reading the applications of other minors also keeps their files from being edited on their own.
+  const otherMinors = [...namedMinors]
+    .filter((minor) => minor !== context.minor)
+    .toSorted((a, b) => getDistance(a) - getDistance(b) || a - b)
+    .map((minor) => ({ minor, groups: listMinorGroups(generateApplications(minor)) }))
+    .filter(({ groups }) => hasAutoscaler(groups));
+  const [nearest] = otherMinors;
+  let groups = applications.flatMap((application) => application.groups);
+
+  if (nearest) {
+    const target = formatMinor(context.minor);
+    const otherEdits = new Set(otherMinors.flatMap((other) => other.groups.flatMap(listTags)).flatMap(identifyLiteral));
+    const isShared = (group: ResourceGroup): boolean =>
+      listTags(group).some((tag) => identifyLiteral(tag).some((edit) => otherEdits.has(edit)));
+    const refusal = createRefusal(
+      createCause(
+        `generators by Kubernetes minor, in which ${target} has no image tag of its own`,
+        generators,
+        `Add a generator or an element for ${target} with its own tag, or update the element of a cluster that moves to ${target}. Keep the tags of the other minors.`,
       ),
     );
-  });
-  const patch = getPath(value, 'spec', 'templatePatch');
-  return patch && groups.length > 0 && /\bsources?\b/.test(getString(patch) ?? '')
-    ? [createUnsupportedGroup('a templatePatch', patch.locate)]
-    : groups;
-}
-
-function substituteParameters(value: Value, parameters: Value): Value {
-  if (value.kind !== 'string') return transformChildren(value, (child) => substituteParameters(child, parameters));
-  // Without `goTemplate`, a dotted name can also be one key.
-  const resolveReference = (path: string[]): Value | undefined =>
-    getPath(parameters, path.join('.')) ?? getPath(parameters, ...path);
-  return { ...value, text: renderGoTemplate(value.text, resolveReference) };
-}
-
-const mergeParameters = (sets: (Value | undefined)[]): Value => createMap(sets.flatMap(getEntries));
-
-/** A generator that queries a cluster or a Git host gives one set, in which only its `values` are known. */
-function listParameters(context: SourceContext, generator: Value): Value[] {
-  const [[kind, options] = []] = getEntries(generator).filter(([key]) => key !== 'selector');
-  const children = getItems(options, 'generators').map((child) => listParameters(context, child));
-  if (kind === 'matrix') return listCombinations(children).map(mergeParameters);
-  if (kind === 'merge') return mergeSets(options, children);
-  const sets = kind === 'git' ? listGitParameters(context, options) : getItems(options, 'elements');
-  const values = createRecord({ values: getPath(options, 'values') });
-  return sets.length > 0 ? sets.map((parameters) => mergeParameters([parameters, values])) : [values];
-}
-
-function mergeSets(options: Value | undefined, [baseSets = [], ...overrides]: Value[][]): Value[] {
-  const mergeKeys = getItems(options, 'mergeKeys').map((key) => getString(key) ?? '');
-  function getMergeKey(parameters: Value): string | undefined {
-    const parts = mergeKeys.map((key) => getString(parameters, key) ?? getString(parameters, ...key.split('.')));
-    const isKnown = parts.length > 0 && parts.every((part) => part !== undefined && !part.includes(UNKNOWN));
-    return isKnown ? JSON.stringify(parts) : undefined;
+    if (!hasAutoscaler(listMinorGroups(applications))) {
+      const redirected = redirectEditsToCopy(generators, nearest.minor, context.minor);
+      const copies = redirected ? generateApplications(nearest.minor, redirected) : [];
+      const tags = listMinorGroups(copies).flatMap(listTags);
+      const isCopyable =
+        tags.length > 0 &&
+        copies.every(({ isForMinor, isOpen }) => !isForMinor || isOpen) &&
+        tags.every((tag) => identifyLiteral(tag).length > 0 && parseVersionLabel(tag.value) !== context.minor);
+      groups = isCopyable ? copies.flatMap((application) => application.groups) : [refusal];
+    }
+    if (groups.some(isShared)) groups = [refusal];
   }
-  const overridesByKey = Map.groupBy(overrides.flat(), getMergeKey);
-  const hasSelector = getItems(options, 'generators').some((child) => getPath(child, 'selector'));
-  if (
-    !hasSelector &&
-    !overridesByKey.has(undefined) &&
-    baseSets.every((parameters) => getMergeKey(parameters) !== undefined)
-  )
-    return baseSets.map((parameters) =>
-      mergeParameters([parameters, ...(overridesByKey.get(getMergeKey(parameters)) ?? [])]),
-    );
-  // Which set overrides which depends on the cluster or on a selector, so each combination is evaluated.
-  return [...baseSets, ...listCombinations([baseSets, overrides.flat()]).map(mergeParameters)];
+
+  const cause = hasAutoscaler(groups) ? findSetRestriction(value) : undefined;
+  return cause ? [createRefusal(cause)] : groups;
 }
 
-function listGitParameters(context: SourceContext, options: Value | undefined): Value[] {
-  const matchField = (field: string, paths: string[]): string[] => {
-    const [included, excluded] = [false, true].map(
-      (isExclusion) =>
-        new Set(
-          getItems(options, field)
-            .filter((item) => (getString(item, 'exclude') === 'true') === isExclusion)
-            .flatMap((item) => matchPaths(paths, getString(item, 'path') ?? '')),
-        ),
-    );
-    return [...(included?.difference(excluded ?? new Set()) ?? [])];
-  };
-  const buildPathParameters = (directory: string): Value =>
-    createMap(
-      Object.entries({ path: directory, 'path.path': directory, 'path.basename': posix.basename(directory) }).map(
-        ([key, text]) => [key, createString(text)],
-      ),
-    );
+const listMinorGroups = (applications: GeneratedApplication[]): ResourceGroup[] =>
+  applications.filter(({ isForMinor }) => isForMinor).flatMap(({ groups }) => groups);
 
-  return [
-    ...matchField('directories', [...new Set(context.paths.map((path) => posix.dirname(path)))]).map(
-      buildPathParameters,
-    ),
-    ...matchField('files', context.paths).flatMap((path) => {
-      // A file that only concerns another chart is no dependency of this one.
-      const text = context.candidatePaths.has(path) ? context.readFile(path) : context.peekFile(path);
-      const content = text && parseIfValid(text, parseYamlValue);
-      return (content?.kind === 'list' ? getItems(content) : [content]).map((parameters) =>
-        mergeParameters([buildPathParameters(posix.dirname(path)), parameters]),
+const listTags = ({ resources }: ResourceGroup): SourceText[] =>
+  resources
+    .filter(isAutoscalerDeployment)
+    .flatMap(({ value }) => getItems(value, 'spec', 'template', 'spec', 'containers').slice(0, 1))
+    .flatMap((container) => getText(getPath(container, 'image')) ?? [])
+    .map((image) => getTagText(image));
+
+/** Two tags have the same result if one edit would change both. It is empty for a tag that cannot be edited. */
+const identifyLiteral = (tag: SourceText): string[] =>
+  tag
+    .splice(Number(tag.value.startsWith('v')), tag.value.length, '0')
+    .slice(0, 1)
+    .map((edits) => JSON.stringify(edits));
+
+/** Why the applications that exist may differ from the template. */
+function findSetRestriction(applicationSet: Value): UnknownValue | undefined {
+  const spec = getPath(applicationSet, 'spec');
+  const patch = getPath(spec, 'templatePatch');
+  if (patch && [RELEVANT_PATCH_KEY, TOP_LEVEL_ACTION].some((pattern) => pattern.test(getString(patch) ?? '')))
+    return createCause('a templatePatch', patch, RENDER_ADVICE);
+
+  const policy = getPath(spec, 'syncPolicy', 'applicationsSync');
+  const frozen = /^create-(?:only|delete)$/.test(getString(policy) ?? '')
+    ? policy
+    : getItems(spec, 'ignoreApplicationDifferences').find((rule) =>
+        ['source', 'sources', 'sourceHydrator'].some((field) => mayIgnoreField(rule, ['spec', field])),
       );
-    }),
-  ];
+  const advice = 'Change the generated Application as well as this file, or let the ApplicationSet update its source.';
+  return frozen
+    ? createCause('a live Application that is not updated from its template', frozen, advice)
+    : findUnknownKey(spec);
 }

@@ -1,28 +1,63 @@
-// Argo CD's Application, with one source or several.
+// Argo CD's Application, with one source, several, or a source hydrator.
+import { posix } from 'node:path';
 import type { Resource } from '../../../domain/sources/declaration.ts';
-import { buildAssignedValues, createLayer, type Layer } from '../../../domain/sources/layers.ts';
-import { sliceText, UNKNOWN } from '../../../domain/sources/text.ts';
+import { UNKNOWN } from '../../../domain/sources/text.ts';
 import {
-  appendItem,
-  createList,
-  createMap,
   createRecord,
   createString,
-  createUnknown,
   getItems,
-  getOrCreateMap,
   getPath,
   getString,
-  getText,
   isAbsent,
-  isMissing,
+  type UnknownValue,
   type Value,
 } from '../../../domain/sources/value.ts';
-import type { ResourceGroup, SourceContext } from '../context.ts';
-import { listCombinations, readReferencedFiles } from '../references.ts';
-import { decodeYaml, parseYamlValue } from '../yaml/values.ts';
-import { createFileLayer, getVersionConstraint, isAutoscalerChart, renderRelease } from './helm-chart.ts';
-import { readAppliedDirectory, resolveRootPath } from './kustomize-directory.ts';
+import { AUTOSCALER_NAME, type Form, type ResourceGroup, type SourceContext } from '../context.ts';
+import { matchPaths } from '../references.ts';
+import { parseYamlValue } from '../yaml/values.ts';
+import { readDirectorySource } from './argo-directory.ts';
+import { listHelmLayerSets } from './argo-helm.ts';
+import { mergeValues } from './argo-merge.ts';
+import { findCheckoutMismatch, matchRemote } from './argo-repository.ts';
+import { findRestriction, hasAutoscaler } from './argo-restrictions.ts';
+import { getVersionConstraint, hasCandidate, isAutoscalerChart, renderRelease } from './helm-chart.ts';
+import { resolveRootPath } from './kustomize-directory.ts';
+
+const OVERRIDE_PATH = /(?:^|\/)\.argocd-source(?:-([^/]+))?\.yaml$/;
+
+/** An override file whose application is not in the repository stands for that application. */
+export const findArgoOverrideEntryPoints: Form = (context) =>
+  context.paths
+    .filter((path) => OVERRIDE_PATH.test(path) && hasCandidate(context, posix.dirname(path)))
+    .map((path) => ({
+      path,
+      read(current) {
+        const directory = posix.dirname(path);
+        const name = OVERRIDE_PATH.exec(path)?.[1] ?? posix.basename(directory);
+        const application = createRecord(
+          {
+            metadata: createRecord({ name: createString(name) }),
+            spec: createRecord({ source: createRecord({ path: createString(directory) }) }),
+          },
+          () => ({ path, line: 1 }),
+        );
+        return readApplication(current, { value: application });
+      },
+    }));
+
+export const createRefusal = (cause: UnknownValue): ResourceGroup => ({
+  resources: [{ value: cause, isAutoscaler: true }],
+});
+
+/** With it, a selected directory is read instead of being left to its own entry points, so that a refusal covers its files. */
+const withoutSelection = (context: SourceContext): SourceContext => ({ ...context, selectedPaths: new Set() });
+
+function listSources(application: Value): Value[] {
+  const drySource = getPath(application, 'spec', 'sourceHydrator', 'drySource');
+  if (drySource?.kind === 'map') return [drySource];
+  const sources = getItems(application, 'spec', 'sources');
+  return sources.length > 0 ? sources : [getPath(application, 'spec', 'source') ?? []].flat();
+}
 
 /** `template` is the application before its generator's parameters were substituted. */
 export function readApplication(
@@ -30,113 +65,80 @@ export function readApplication(
   { value: application }: Resource,
   template: Value = application,
 ): ResourceGroup[] {
-  const listSources = (value: Value): Value[] => {
-    const sources = getItems(value, 'spec', 'sources');
-    return sources.length > 0 ? sources : [getPath(value, 'spec', 'source') ?? createMap([])];
-  };
-  return listSources(application).flatMap((source, index) => {
-    const [path, url] = [getPath(source, 'path'), getString(source, 'repoURL')];
-    const chart = getString(source, 'chart') ?? (url?.startsWith('oci://') && isAutoscalerChart(url) ? url : undefined);
+  return listSources(application).flatMap((declared, index) => {
+    const [path, url] = [getPath(declared, 'path'), getString(declared, 'repoURL')];
+    const chart =
+      getString(declared, 'chart') || (url?.startsWith('oci://') && isAutoscalerChart(url) ? url : undefined);
     const directory = path && !chart ? resolveRootPath(path) : undefined;
-    const sourceTemplate = listSources(template)[index];
-    // A template that also generates other charts' applications must not be given this chart's values.
-    const isOwned = !['chart', 'path'].some((field) => isParameterized(getPath(sourceTemplate, field)));
-    const listFileLayers = (file: Value, fileIndex: number): Layer[] => {
-      const isShared = !isOwned && !isParameterized(getItems(sourceTemplate, 'helm', 'valueFiles')[fileIndex]);
-      return readValueFiles(context, source, directory, file).map((values) =>
-        isShared && file.kind === 'string' && /^[$/]/.test(file.text.value)
-          ? { values, isDedicated: false }
-          : createFileLayer(values),
-      );
-    };
+    const name = getString(application, 'metadata', 'name') ?? UNKNOWN;
+    const isNamed = directory !== undefined && AUTOSCALER_NAME.test(`${name} ${directory}`);
+    if (directory !== undefined && !isNamed && matchRemote(context, declared) === false) return [];
 
-    const groups = renderRelease(context, chart, directory, {
-      name: getString(source, 'helm', 'releaseName') ?? getString(application, 'metadata', 'name') ?? UNKNOWN,
-      namespace: getString(application, 'spec', 'destination', 'namespace'),
-      version: getVersionConstraint(getPath(source, 'targetRevision')),
-      locate: application.locate,
-      listLayerSets: () =>
-        listCombinations(getItems(source, 'helm', 'valueFiles').map(listFileLayers)).map((layers) => [
-          ...layers,
-          ...listInlineLayers(source, isOwned),
-        ]),
-    });
-    if (directory === undefined || groups.length > 0) return groups;
-    return readAppliedDirectory(context, {
-      path: directory,
-      overrides: convertKustomizeOptions(getPath(source, 'kustomize')),
-      isRecursive: getString(source, 'directory', 'recurse') === 'true',
-      locate: application.locate,
+    return listOverriddenSources(context, application, declared, directory).flatMap((source) => {
+      function readSource(current: SourceContext): ResourceGroup[] {
+        const groups = renderRelease(current, chart, directory, {
+          name: getString(source, 'helm', 'releaseName') || name,
+          namespace:
+            getString(source, 'helm', 'namespace') || getString(application, 'spec', 'destination', 'namespace'),
+          version: getVersionConstraint(getPath(declared, 'targetRevision')),
+          locate: application.locate,
+          listLayerSets: () =>
+            listHelmLayerSets(current, { application, source, template: listSources(template)[index], directory }),
+        });
+        if (directory === undefined || groups.length > 0) return groups;
+        return readDirectorySource(current, source, directory, application.locate);
+      }
+
+      const mismatch = directory === undefined ? undefined : findCheckoutMismatch(context, declared);
+      const groups = readSource(context);
+      // The objects of a selected directory are inspected without making their files dependencies.
+      const inspectedGroups =
+        groups.length === 0 && directory !== undefined && (mismatch || mayBeRestricted(application, source, isNamed))
+          ? readSource({ ...withoutSelection(context), readFile: context.peekFile })
+          : groups;
+      const isPlugin = isNamed && getPath(source, 'plugin')?.kind === 'map';
+      if (!isPlugin && !hasAutoscaler(inspectedGroups)) return groups;
+      const cause = mismatch ?? findRestriction(context, application, source, inspectedGroups);
+      if (!cause) return groups;
+      if (groups.length === 0) readSource(withoutSelection(context));
+      return createRefusal(cause);
     });
   });
 }
 
-const isParameterized = (value: Value | undefined): boolean => getString(value)?.includes('{{') === true;
+/** False for the many applications that need no inspection, because nothing in them names or restricts the autoscaler. */
+const mayBeRestricted = (application: Value, source: Value, isNamed: boolean): boolean =>
+  isNamed ||
+  [
+    getPath(source, 'plugin'),
+    getPath(application, 'spec', 'ignoreDifferences'),
+    getPath(application, 'metadata', 'annotations'),
+  ].some((value) => !isAbsent(value));
 
-/** `$name/` leads to the root of another source, which is taken to be this repository. */
-function readValueFiles(
+/**
+ * Applies `.argocd-source.yaml`, then the application's own file. If the application's name is computed, the result has
+ * one source for each file that may be its own, and one for none.
+ */
+function listOverriddenSources(
   context: SourceContext,
+  application: Value,
   source: Value,
-  chartDirectory: string | undefined,
-  file: Value,
+  directory: string | undefined,
 ): Value[] {
-  const path = getString(file) ?? '';
-  const rootPath = /^(?:\$[\w-]+)?\/(.*)/.exec(path)?.[1];
-  if (rootPath === undefined && chartDirectory === undefined)
-    return [
-      path === 'values.yaml'
-        ? createMap([])
-        : createUnknown(`the file ${path}, which is in the chart's archive`, file.locate),
-    ];
-  const isOptional = getString(source, 'helm', 'ignoreMissingValueFiles') === 'true';
-  return readReferencedFiles(
-    context,
-    rootPath === undefined ? (chartDirectory ?? '.') : '.',
-    file,
-    parseYamlValue,
-    rootPath,
-  ).map((values) => (isOptional && isMissing(values) ? createMap([]) : values));
-}
-
-/** `valuesObject` replaces `values`, so neither is ever added beside the other. */
-function listInlineLayers(source: Value, isOwned: boolean): Layer[] {
-  const [object, text] = ['valuesObject', 'values'].map((field) => getPath(source, 'helm', field));
-  const values = isAbsent(object) && text ? decodeYaml(text) : getOrCreateMap(source, 'helm', 'valuesObject');
-  const parameters = getItems(source, 'helm', 'parameters');
-  const assignments = [...parameters, ...getItems(source, 'helm', 'fileParameters')].map((item) => ({
-    name: getPath(item, 'name'),
-    value: getPath(item, 'value') ?? createUnknown('a parameter without a literal value', item.locate),
-    remove: item.remove,
-  }));
-  return [
-    // An application that uses only parameters gets one more of them.
-    createLayer(values, isOwned && (parameters.length === 0 || !isAbsent(object ?? text))),
-    createLayer(
-      buildAssignedValues(assignments, (name, value) => appendItem(source, ['helm', 'parameters'], { name, value })),
-      isOwned,
-    ),
-  ];
-}
-
-/** Argo CD writes an entry of `images` as `name=newName:newTag@digest`. */
-function convertKustomizeOptions(options: Value | undefined): Value {
-  const images = getItems(options, 'images').map((item) => {
-    const text = getText(item);
-    const groups =
-      /^(?:(?<name>[^=]+)=)?(?<newName>[^@]+?)(?::(?<newTag>[^:/@]+))?(?:@(?<digest>.+))?$/d.exec(text?.value ?? '')
-        ?.indices?.groups ?? {};
-    const getField = (field: string): Value | undefined =>
-      text && groups[field] && createString(sliceText(text, ...groups[field]));
-    return createRecord({
-      name: getField('name') ?? getField('newName'),
-      newName: groups.name && getField('newName'),
-      newTag: getField('newTag'),
-      digest: getField('digest'),
-    });
-  });
-  return createRecord({
-    images: createList(images),
-    patches: getPath(options, 'patches'),
-    components: getPath(options, 'components'),
-  });
+  if (directory === undefined) return [source];
+  const paths = context.listDirectory(directory).filter((path) => OVERRIDE_PATH.test(path));
+  if (paths.length === 0) return [source];
+  function applyFile(base: Value, path: string): Value {
+    const text = context.readFile(path);
+    return text ? mergeValues(base, parseYamlValue(text)) : base;
+  }
+  const shared = applyFile(source, posix.join(directory, '.argocd-source.yaml'));
+  const [name = UNKNOWN, namespace] = ['name', 'namespace'].map((key) => getString(application, 'metadata', key));
+  // Outside Argo CD's own namespace, an application's name has its namespace as a prefix.
+  const ownNames = matchPaths(
+    paths.map((path) => posix.basename(path)),
+    `.argocd-source-{${namespace ?? '*'}_,}${name}.yaml`,
+  );
+  const sources = ownNames.map((fileName) => applyFile(shared, posix.join(directory, fileName)));
+  return sources.length > 0 && !name.includes(UNKNOWN) ? sources : [shared, ...sources];
 }
