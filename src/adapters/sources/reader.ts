@@ -10,6 +10,7 @@ import type { SourceText } from '../../domain/sources/text.ts';
 import { InputError } from '../../util/errors.ts';
 import type { EntryPoint, Form, SourceContext } from './context.ts';
 import type { FileTree } from './file-tree.ts';
+import { findArgoOverrideEntryPoints } from './forms/argo-cd.ts';
 import { findCodeEntryPoints } from './forms/code.ts';
 import { expandControllers } from './forms/controllers.ts';
 import { findHelmCommandEntryPoints } from './forms/helm-command.ts';
@@ -27,6 +28,7 @@ const FORMS: Form[] = [
   findHelmEntryPoints,
   findHelmfileEntryPoints,
   findHelmCommandEntryPoints,
+  findArgoOverrideEntryPoints,
   findCodeEntryPoints,
 ];
 
