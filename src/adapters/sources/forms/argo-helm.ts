@@ -107,11 +107,7 @@ function readGlob(
   if (pattern.includes(UNKNOWN)) return [[createUnknown('a glob with a computed part', reference.locate)]];
   const matches = matchPaths(context.paths, pattern);
   if (matches.length === 0) return [[createMissing('a glob that matches no file', reference.locate)]];
-  const getSortKey = (path: string): string =>
-    `${posix
-      .dirname(`/${path}`)
-      .replaceAll('/', '\u0001')
-      .replace(/^\u0001$/, '')}\0${path}`;
+  const getSortKey = (path: string): string => `${posix.dirname(`root/${path}`).replaceAll('/', '\u0001')}\0${path}`;
   const paths = matches
     .filter((path) => !listedPaths.has(path))
     .toSorted((a, b) => (getSortKey(a) < getSortKey(b) ? -1 : 1));
