@@ -85,7 +85,15 @@ export function createAccessReviewer(
         return { kind: 'allowed' };
       if (!grants.some(({ binding }) => binding.kind === 'ClusterRoleBinding'))
         return explainMissingBinding(`${namespace}/${serviceAccount}`, bindings, resources);
-      const reason = listGrants(access).find(({ unknownReason }) => unknownReason)?.unknownReason;
+      const mayBeInScope = grants.some(
+        ({ binding, rules }) =>
+          access.namespace !== undefined &&
+          binding.metadata.namespace?.includes(UNKNOWN) &&
+          rules.some((rule) => isAllowedByRule(rule, access)),
+      );
+      const reason = mayBeInScope
+        ? "the namespace of the service account's RoleBinding cannot be evaluated"
+        : listGrants(access).find(({ unknownReason }) => unknownReason)?.unknownReason;
       return reason ? { kind: 'unknown', reason } : { kind: 'denied' };
     },
     // A Role comes before a ClusterRole, and the autoscaler's own role before one that others may share.
