@@ -81,6 +81,36 @@ describe('chart values', () => {
       'another controller',
       { 'ca.yaml': 'apiVersion: helm.cattle.io/v1\nkind: HelmChart\nspec:\n  chart: cluster-autoscaler\n' },
     ],
+    [
+      'an Ansible task',
+      {
+        'tasks/main.yml': '- kubernetes.core.helm: { chart_ref: "{{ scaler_chart_name }}" }\n',
+        'defaults/main.yml': `scaler_chart_name: cluster-autoscaler\ncluster_autoscaler_values:\n${indentText(VALUES, 2)}`,
+      },
+    ],
+    [
+      'an Ansible task with a variable in another file',
+      {
+        'tasks/main.yml':
+          '- kubernetes.core.helm:\n    chart_ref: autoscaler/cluster-autoscaler\n    values: "{{ cluster_autoscaler_values }}"\n',
+        'defaults/main.yml': `cluster_autoscaler_values:\n${indentText(VALUES, 2)}`,
+      },
+    ],
+    [
+      'a command in a task file',
+      {
+        'Taskfile.yml': 'cmds:\n  - helm upgrade ca autoscaler/cluster-autoscaler --version 9.37.0 -f ca.yaml\n',
+        'ca.yaml': VALUES,
+      },
+    ],
+    [
+      'Skaffold',
+      { 'skaffold.yaml': 'kind: Config\nhelm:\n  releases:\n    - remoteChart: autoscaler/cluster-autoscaler\n' },
+    ],
+    [
+      'Crossplane',
+      { 'ca.yaml': 'kind: Release\nspec:\n  chart:\n    version: 9.37.0\n    name: cluster-autoscaler\n' },
+    ],
   ])('are refused if %s installs the chart', ([, files]) => expectRefusal(files));
 });
 
@@ -209,10 +239,19 @@ describe('helmfile', () => {
     ['a template that it inherits', 'inherit: [{ template: default }]\n'],
     ['patches', 'jsonPatches: [patch.yaml]\n'],
     ['an encrypted tag', 'secrets: [secrets.yaml]\n'],
+    ['a post-renderer', 'postRenderer: ./render.sh\n'],
+    ['an unknown field', 'valuesFromCluster: [ca]\n'],
+    ['reused values', 'reuseValues: true\n'],
+    ['a tag from a file', 'set: [{ name: image.tag, file: tag.txt }]\n'],
     ['a missing file', 'values: [missing.yaml]\n'],
     ['a tag from the process environment', `set: [{ name: image.tag, value: '{{ env "TAG" }}' }]\n`],
   ])('is refused with %s', ([, fields]) =>
     expectRefusal({ 'helmfile.yaml': buildHelmfile(fields), 'secrets.yaml': 'image: { tag: "ENC[data]" }\n' }),
+  );
+
+  test.for(['postRenderer: ./render.sh', 'args: [--set image.tag=v1.32.7]'])(
+    'is refused with the default %s',
+    (field) => expectRefusal({ 'helmfile.yaml': `helmDefaults: { ${field} }\n${buildHelmfile('wait: true\n')}` }),
   );
 });
 
@@ -250,5 +289,48 @@ describe('a helm command', () => {
     '--set "$OVERRIDES"',
     `--set-json 'image={"tag":"v1.32.7"}'`,
     '-f missing.yaml',
+    '--post-renderer ./render.sh',
+    '--set-from-cluster=ca',
+    '-fvalues.yaml',
+    '--reuse-values',
+    '--reset-then-reuse-values',
   ])('is refused with %s', (options) => expectRefusal({ 'install.sh': `${COMMAND} ${options}\n` }));
+
+  test.for([
+    'helm --post-renderer ./render.sh install ca autoscaler/cluster-autoscaler',
+    'helm install ca ./cluster-autoscaler-9.37.0.tgz',
+    'helm install ca oci://registry.example.com/charts/cluster-autoscaler:9.37.0',
+  ])('%s is refused', (command) => expectRefusal({ 'install.sh': `${command}\n` }));
+
+  test('may generate the name', () =>
+    expectEdits({
+      'install.sh': `${COMMAND.replace('upgrade --install ca', 'install -g')} --set image.tag=${TAG_EDIT}\n`,
+    }));
+
+  test('keeps the quotes inside an argument', () =>
+    expectEdits({
+      'install.sh': `${COMMAND} --set image.tag=${TAG_EDIT} --set 'rbac.serviceAccount.annotations.a="true"' --set "rbac.serviceAccount.annotations.b=\\"1\\""\n`,
+    }));
+
+  test('is edited in a variable that only it reads', () =>
+    expectEdits({ 'install.sh': `set -e\nTAG="${TAG_EDIT}"\n${COMMAND} --set "image.tag=\${TAG}"\n` }));
+
+  test('finds a local chart through a variable', () =>
+    expectEdits({
+      'install.sh': 'CHART=addons\nhelm dependency build $CHART\nhelm install cluster-autoscaler "$CHART"\n',
+      'addons/Chart.yaml': `name: addons\ndependencies: [{ name: cluster-autoscaler, version: ${VERSION_EDIT}, repository: https://charts.example.com }]\n`,
+      'addons/values.yaml': `cluster-autoscaler:\n${indentText(VALUES + IMAGE, 2)}`,
+    }));
+
+  test.for([
+    ['is assigned twice', 'TAG=v1.32.7\n[ -n "$1" ] && TAG=$1'],
+    ['is assigned conditionally', 'if [ -z "$1" ]; then\nTAG=v1.32.7\nfi'],
+    ['is assigned after a continuation', 'test -f defaults &&\nTAG=v1.32.7'],
+    ['has a default', 'TAG=${TAG:-v1.32.7}'],
+    ['another script may assign', 'TAG=v1.32.7\n. ./overrides'],
+    ['another command reads', 'TAG=v1.32.7\ndocker pull "example:$TAG"'],
+    ['is exported', 'export TAG=v1.32.7'],
+  ])('is refused with a variable that %s', ([, lines]) =>
+    expectRefusal({ 'install.sh': `${lines}\n${COMMAND} --set image.tag=$TAG\n` }),
+  );
 });

@@ -156,7 +156,7 @@ resource "kubectl_manifest" "this" {
   type    = list(object({ name = string, value = string, type = string }))
   default = []
 }
-${buildVariable('values', '[«→"image:\\n  tag: v1.35.2\\n"»]')}${buildRelease('  set    = var.set\n  values = var.values')}`,
+${buildVariable('values', '[]')}${buildRelease('  set = var.set\n\n  values = «→concat([yamlencode({\n    image = {\n      tag = "v1.35.2"\n    }\n  })], »var.values«→)»')}`,
     'the unconditional list of concat()':
       buildVariable('debug', 'true') +
       buildRelease(

@@ -6,6 +6,8 @@ export const FINDINGS = {
     'The release exits on a flag that it has removed, or does not have yet. The fix gives the replacement.',
   'invalid-flag':
     'A flag that no release has, a value that the release rejects, or a discovery tag that can match no group. It blocks an update only if the running release accepts it. Correct the flag.',
+  'invalid-chart-value':
+    'From `check`: the declared chart version fails on a value, or renders an object that the API server rejects. Apply the fix, or run `bump`.',
   'missing-api':
     'A flag makes the release wait for an API version that the cluster does not serve. Install the matching CustomResourceDefinition.',
   'shared-discovery':

@@ -112,6 +112,7 @@ export const REASONS = {
   'missing-rbac': defineReason('error', "Add the rules in the findings to the autoscaler's role."),
   'removed-flag': defineReason('error', 'Replace or drop the flags in the findings.'),
   'invalid-flag': defineReason('error', 'Correct the flags in the findings.'),
+  'invalid-chart-value': defineReason('error', 'Correct the chart values in the findings.'),
   'missing-api': defineReason('error', 'Install the API in the findings, or drop the flag that needs it.'),
   'missing-region': defineReason('error', "Set AWS_REGION in the autoscaler's container."),
   'known-fault': defineReason('error', 'Use a later patch of the minor.'),

@@ -128,6 +128,7 @@ const BLOCKING_CODES = [
   'missing-api',
   'removed-flag',
   'invalid-flag',
+  'invalid-chart-value',
   'missing-region',
   'known-fault',
   'unsafe-strategy',

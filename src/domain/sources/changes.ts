@@ -1,18 +1,17 @@
 // The next change that a declaration needs for a target image. The caller makes it, evaluates the source again and
 // repeats, so each change is planned on what the previous one really produced.
 import compare from 'semver/functions/compare.js';
-import satisfies from 'semver/functions/satisfies.js';
 import { type Image, parseImage } from '../model/image.ts';
 import { formatVersion, type Version } from '../model/version.ts';
 import { type AccessRequirement, buildRules, formatRequirements, listRequirements } from '../preflight/access.ts';
 import { findFlagRejection } from '../preflight/flags.ts';
-import { CHARTS_WITH_STRICT_BUDGET, getChartDefault } from '../releases/charts.ts';
+import { findAnnotationChange, findRaiseChange } from './chart-raise.ts';
 import { findRequiredChart, raiseConstraint } from './chart-version.ts';
-import type { ChartRelease, Installation } from './declaration.ts';
+import type { Installation } from './declaration.ts';
 import { getValue, setValue } from './layers.ts';
-import { getChartVersion } from './render-chart.ts';
+import { describeUnknownTag, getChartVersion } from './render-chart.ts';
 import { combineOptions, type EditOptions, type Location, replaceText, sliceText, type SourceText } from './text.ts';
-import { appendItem, getString, getText, isAbsent, type Literal, setPath, type Value } from './value.ts';
+import { appendItem, getString, getText, setPath, type Value } from './value.ts';
 
 export interface Change {
   /** An imperative phrase, such as "set the image tag to v1.35.2". */
@@ -34,6 +33,7 @@ export interface ChangeTarget {
 export const findNextChange = (installation: Installation, target: ChangeTarget): Change | undefined =>
   findFlagChange(installation, target) ??
   findAccessChange(installation, target) ??
+  (installation.chart && findAnnotationChange(installation.chart)) ??
   findImageChange(installation, target) ??
   installation.deliveryRules?.map((findChange) => findChange(target)).find(Boolean);
 
@@ -110,7 +110,11 @@ function findAccessChange(installation: Installation, target: ChangeTarget): Cha
       location: chart.version.locate(),
       options: setPath(chart.version, [], raiseConstraint(getString(chart.version) ?? '', requiredVersion)),
     };
-    return findTagChange(installation, target, true) ?? findDefaultPin(chart, currentVersion, requiredVersion) ?? raise;
+    return (
+      findTagChange(installation, target, true) ??
+      findRaiseChange({ chart, fromVersion: currentVersion, toVersion: requiredVersion }) ??
+      raise
+    );
   }
 
   const requirements = missing.filter(({ rule }) => rule === missing[0]?.rule);
@@ -124,32 +128,6 @@ function findAccessChange(installation: Installation, target: ChangeTarget): Cha
     location: roles[0]?.locate(),
     options: roles.flatMap((role) => appendItem(role, ['rules'], { ...rule })),
   };
-}
-
-/** Keeps the behaviour that raising the chart from `fromVersion` to `toVersion` would change. */
-function findDefaultPin({ layers, locate }: ChartRelease, fromVersion: string, toVersion: string): Change | undefined {
-  const createPin = (name: string, literal: Literal, effect: string): Change => ({
-    action: `set ${name} to ${JSON.stringify(literal)}`,
-    reason: `chart ${toVersion} ${effect}`,
-    location: locate(),
-    options: setValue(layers, name.split('.'), literal),
-  });
-  for (const name of ['awsRegion', 'priorityClassName'] as const) {
-    const oldDefault = getChartDefault(name, fromVersion);
-    if (!getValue(layers, name) && oldDefault !== getChartDefault(name, toVersion))
-      return createPin(name, oldDefault, 'has another default');
-  }
-  if (satisfies(fromVersion, CHARTS_WITH_STRICT_BUDGET) || !satisfies(toVersion, CHARTS_WITH_STRICT_BUDGET))
-    return undefined;
-  const [minAvailable, maxUnavailable] = ['minAvailable', 'maxUnavailable'].map((key) =>
-    getValue(layers, 'podDisruptionBudget', key),
-  );
-  if (getValue(layers, 'awsRegion')?.kind === 'null') return createPin('awsRegion', '', 'fails on null');
-  if (!isAbsent(minAvailable) && !maxUnavailable)
-    return createPin('podDisruptionBudget.maxUnavailable', null, 'rejects its default beside minAvailable');
-  return getString(maxUnavailable) === '0'
-    ? createPin('podDisruptionBudget.maxUnavailable', '0%', 'ignores 0')
-    : undefined;
 }
 
 /** The part of `image` that holds its tag. It is empty if the image has none. */
@@ -166,12 +144,15 @@ function findTagChange({ image, chart }: Installation, target: ChangeTarget, mus
   const tagText = getTagText(image);
   const isDefault = chart !== undefined && !getValue(chart.layers, 'image', 'tag') && !tagText.locate(0);
   if (tag === target.image.tag && !(mustPin && isDefault)) return undefined;
+  const unknownTag = describeUnknownTag({ image, chart });
+  const mismatch = tag
+    ? `${isDefault ? "the chart's default " : ''}${tag} is not the selected release`
+    : unknownTag
+      ? `${unknownTag} is not known to be the selected release`
+      : 'the image has no tag';
   return {
     action: `set the image tag to ${target.image.tag}`,
-    reason:
-      tag === target.image.tag
-        ? 'raising the chart changes its default'
-        : `${isDefault ? "the chart's default " : ''}${tag || 'tag'} is not the selected release`,
+    reason: tag === target.image.tag ? 'raising the chart changes its default' : mismatch,
     location: tagText.locate(0),
     options:
       chart && tag === ''

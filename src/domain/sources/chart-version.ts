@@ -7,12 +7,21 @@ import minVersion from 'semver/ranges/min-version.js';
 import validRange from 'semver/ranges/valid.js';
 import type { Version } from '../model/version.ts';
 import type { AccessRequirement } from '../preflight/access.ts';
-import { NEWEST_CHART } from '../releases/charts.ts';
+import { LAST_CHART_PATCHES, NEWEST_CHART } from '../releases/charts.ts';
 import { RBAC_RULES } from '../releases/releases.ts';
 
 const NEWEST = new SemVer(NEWEST_CHART);
-// Higher than any patch of the chart.
-const MAX_PATCH = 20;
+
+/** Every published version, newest first. */
+const listChartVersions = (): string[] =>
+  Array.from({ length: NEWEST.minor + 1 }, (_, minor) => `${NEWEST.major}.${minor}.`)
+    .flatMap((prefix) => {
+      const lastPatch = Number(
+        LAST_CHART_PATCHES.find((version) => version.startsWith(prefix))?.slice(prefix.length) ?? 0,
+      );
+      return Array.from({ length: lastPatch + 1 }, (_, patch) => `${prefix}${patch}`);
+    })
+    .toReversed();
 
 /** The highest version, up to the newest known, that `constraint` allows. Helm and Terraform separate ranges by commas. */
 export function resolveVersion(constraint: string): string | undefined {
@@ -20,13 +29,7 @@ export function resolveVersion(constraint: string): string | undefined {
   const lowest = range && minVersion(range);
   if (!range || !lowest) return undefined;
   if (valid(constraint)) return lowest.version;
-  if (satisfies(NEWEST, range)) return NEWEST.version;
-  for (let minor = NEWEST.minor; minor >= 0; minor--) {
-    for (let patch = MAX_PATCH; patch >= 0; patch--) {
-      if (satisfies(`${NEWEST.major}.${minor}.${patch}`, range)) return `${NEWEST.major}.${minor}.${patch}`;
-    }
-  }
-  return lowest.version;
+  return listChartVersions().find((version) => satisfies(version, range)) ?? lowest.version;
 }
 
 /** True if `constraint` selects one known version, so that the chart's defaults are known. */

@@ -2,6 +2,7 @@
 import { type EditOptions, sliceText, type SourceText, UNKNOWN } from './text.ts';
 import {
   createMap,
+  createUnknown,
   getEntries,
   getPath,
   getText,
@@ -17,6 +18,10 @@ export interface Layer {
   values: Value;
   /** False if other charts may read it too, in which case no key is added to it. */
   isDedicated: boolean;
+  /** True if it takes precedence over an input through which a caller may pass values. */
+  overridesInput?: boolean;
+  /** True for the values of the installed release, if Helm also keeps the installed chart's defaults. */
+  replacesDefaults?: boolean;
 }
 
 const AUTOSCALER_KEYS = ['autoDiscovery', 'autoscalingGroups'];
@@ -30,12 +35,37 @@ export const createLayer = (values: Value, isOwned: boolean): Layer => ({
   isDedicated: isOwned || hasAutoscalerKeys(values),
 });
 
+/** The values of the installed release, which an upgrade reuses below its own. */
+export const createReusedLayer = (locate: Value['locate'], replacesDefaults: boolean): Layer => ({
+  values: createUnknown('the values that are reused from the installed release', locate),
+  isDedicated: false,
+  replacesDefaults,
+});
+
 const findEffectiveLayerIndex = (layers: Layer[], path: string[]): number =>
   layers.findLastIndex(({ values }) => getPath(values, ...path) !== undefined);
 
 /** Undefined if no layer sets `path`, so that the chart's default applies. */
 export const getValue = (layers: Layer[], ...path: string[]): Value | undefined =>
   getPath(layers[findEffectiveLayerIndex(layers, path)]?.values, ...path);
+
+/** True if a layer is known to set `path`. Its value may still be unknown. */
+export const hasValue = (layers: Layer[], path: string[]): boolean =>
+  layers.some(({ values }) =>
+    path.every((key, index) => {
+      const parent = getPath(values, ...path.slice(0, index));
+      return parent?.kind === 'map' && parent.listKeys().includes(key);
+    }),
+  );
+
+/** Sets `path`, which no layer is known to set, below every layer that could set it. */
+export function setDefault(layers: Layer[], path: string[], literal: Literal): EditOptions {
+  const limit = layers.findIndex(({ values, overridesInput }) => overridesInput || getPath(values, ...path));
+  return layers
+    .slice(0, limit < 0 ? undefined : limit)
+    .filter(({ isDedicated }) => isDedicated)
+    .flatMap(({ values }) => setPath(values, path, literal));
+}
 
 /** The entries of the map at `path`, merged across `layers`. */
 export const getMergedEntries = (layers: Layer[], ...path: string[]): Map<string, Value> =>

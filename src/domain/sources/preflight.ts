@@ -7,6 +7,7 @@ import { formatVersion, type Version } from '../model/version.ts';
 import { listRequirements } from '../preflight/access.ts';
 import { checkCompatibility, checkStrategy } from '../preflight/preflight.ts';
 import { checkPriorityConfig } from '../preflight/priority-config.ts';
+import { checkChart } from './chart-findings.ts';
 import { findRequiredChart } from './chart-version.ts';
 import type { Installation } from './declaration.ts';
 import { getValue } from './layers.ts';
@@ -35,6 +36,7 @@ export function checkInstallation(installation: Installation, version: Version, 
   return [
     ...(unbound ? [createUnboundFinding(unbound.reason, runningVersion ? 'warning' : 'error')] : []),
     ...checkCompatibility({ autoscaler, version, runningVersion, denied }),
+    ...checkChart(installation),
     ...(readsPriorities ? checkPriorityConfig(priorities, getSignalRefs(autoscaler).namespace, version) : []),
     ...reasons.map((reason) => createNotCheckedFinding(`The autoscaler's RBAC was not fully checked: ${reason}.`)),
   ];

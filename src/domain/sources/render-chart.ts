@@ -3,6 +3,7 @@
 import satisfies from 'semver/functions/satisfies.js';
 import { DISCOVERY_FLAG, ENABLED_TAG } from '../autoscaler/discovery.ts';
 import {
+  CHART_BEHAVIOURS,
   CHART_NAME,
   CHART_VALUES,
   type ChartDefault,
@@ -12,7 +13,7 @@ import {
 } from '../releases/charts.ts';
 import { RBAC_RULES } from '../releases/releases.ts';
 import { isKnownVersion, resolveVersion } from './chart-version.ts';
-import type { ChartRelease, Resource } from './declaration.ts';
+import type { ChartRelease, Installation, Resource } from './declaration.ts';
 import { getMergedEntries, getValue, setValue } from './layers.ts';
 import { addTextOverride, createComputedText, joinTexts, type SourceText, UNKNOWN } from './text.ts';
 import {
@@ -36,6 +37,15 @@ const DEFAULT_EXTRA_ARGS = { logtostderr: 'true', stderrthreshold: 'info', v: '4
 export function getChartVersion({ version }: ChartRelease): string | undefined {
   const constraint = getString(version);
   return constraint === undefined ? undefined : resolveVersion(constraint);
+}
+
+/** A noun phrase for the default that supplies the tag, if the source sets none and that default is not known. */
+export function describeUnknownTag({ image, chart }: Pick<Installation, 'image' | 'chart'>): string | undefined {
+  if (!chart || !image.value.endsWith(':')) return undefined;
+  const tag = getValue(chart.layers, 'image', 'tag');
+  if (tag) return tag.locate() ? undefined : "the module's default tag";
+  const constraint = getString(chart.version);
+  return constraint ? `the default tag of chart ${constraint}` : "the chart's default tag";
 }
 
 export function renderChart(chart: ChartRelease): Resource[] {
@@ -72,7 +82,9 @@ export function renderChart(chart: ChartRelease): Resource[] {
 
   const subject = createRecord({ kind: createString('ServiceAccount'), name: serviceAccount, namespace });
   const rbac =
-    version === undefined || getSetting('rbac', 'create') === 'false'
+    version === undefined ||
+    getSetting('rbac', 'create') === 'false' ||
+    getString(getSupportedValue(chart, 'rbac.clusterScoped')) === 'false'
       ? []
       : [
           buildObject('ClusterRole', { rules: createList(renderRules(chart, version)) }),
@@ -81,14 +93,14 @@ export function renderChart(chart: ChartRelease): Resource[] {
             subjects: createList([subject]),
           }),
         ];
-  const extraObjects = listValueItems(chart, 'extraObjects');
+  const extraObjects = getItems(getSupportedValue(chart, 'extraObjects'));
   return [buildObject('Deployment', { spec }), ...rbac, ...extraObjects].map((value) => ({ value, chart }));
 }
 
-/** The items of a list value, if the chart's version reads that value. */
-function listValueItems(chart: ChartRelease, name: keyof typeof CHART_VALUES, ...parentPath: string[]): Value[] {
+/** Undefined if the chart's version ignores the value. */
+function getSupportedValue(chart: ChartRelease, name: keyof typeof CHART_VALUES): Value | undefined {
   const isRead = satisfies(getChartVersion(chart) ?? NEWEST_CHART, CHART_VALUES[name]);
-  return isRead ? getItems(getValue(chart.layers, ...parentPath, name)) : [];
+  return isRead ? getValue(chart.layers, ...name.split('.')) : undefined;
 }
 
 function renderImage(chart: ChartRelease): Value {
@@ -149,10 +161,11 @@ function renderCommand(chart: ChartRelease, namespace: string): Value[] {
     // A null removes a default. Any other null is a flag with no value.
     .filter(([key, value]) => !isAbsent(value) || !Object.hasOwn(DEFAULT_EXTRA_ARGS, key))
     .toSorted(([a], [b]) => (a < b ? -1 : 1));
+  const dropsSuffix = satisfies(getChartVersion(chart) ?? NEWEST_CHART, CHART_BEHAVIOURS.repeatableFlags);
   return [
     ...fixedArguments.map((argument) => createString(argument)),
-    ...extraArgs.map(renderFlag),
-    ...listValueItems(chart, 'customArgs'),
+    ...extraArgs.map((entry) => renderFlag(entry, dropsSuffix)),
+    ...getItems(getSupportedValue(chart, 'customArgs')),
   ];
 }
 
@@ -167,10 +180,11 @@ function renderDiscoveryFlag({ layers }: ChartRelease): string[] {
   return [`--${DISCOVERY_FLAG}=asg:tag=${tags.join(',')}`];
 }
 
-/** The chart drops a key's suffix from the first underscore, so that a flag can be repeated. */
-function renderFlag([key, value]: [string, Value]): Value {
+/** With `dropsSuffix`, a key ends at its first underscore, so that a flag can be repeated. */
+function renderFlag([key, value]: [string, Value], dropsSuffix: boolean): Value {
   if (key === UNKNOWN) return markUnknown(value);
-  const name = key.includes('_') || value.key?.value !== key ? key.replace(/_.*/, '') : value.key;
+  const flagName = dropsSuffix ? key.replace(/_.*/, '') : key;
+  const name = value.key?.value === flagName ? value.key : flagName;
   // `--set` needs a backslash before a comma, which Helm removes.
   const valueText = getString(value)?.includes('\\,') ? getString(value)?.replace(/\\+,/g, ',') : getText(value);
   const text = isAbsent(value) ? joinTexts('--', name) : joinTexts('--', name, '=', valueText ?? UNKNOWN);
@@ -210,6 +224,6 @@ function renderRules(chart: ChartRelease, version: string): Value[] {
         verbs: buildStrings(verbs),
       }),
     ),
-    ...listValueItems(chart, 'additionalRules', 'rbac'),
+    ...getItems(getSupportedValue(chart, 'rbac.additionalRules')),
   ];
 }

@@ -5,7 +5,8 @@ import { buildOutcome, createCondition, type Outcome, type SyncCondition } from 
 import { formatMinor, type Minor } from '../model/version.ts';
 import type { Change } from './changes.ts';
 import type { Declaration, UnsupportedDeclaration } from './declaration.ts';
-import { formatLocation } from './text.ts';
+import { describeUnknownTag } from './render-chart.ts';
+import { formatLocation, UNKNOWN } from './text.ts';
 
 export interface EditSummary {
   path: string;
@@ -30,10 +31,11 @@ export function buildSourceOutcome(
   condition: SyncCondition,
 ): SourceOutcome {
   const autoscaler = declaration.kind === 'installation' ? declaration.autoscaler : undefined;
+  const hasUnknownTag = declaration.kind === 'installation' && describeUnknownTag(declaration) !== undefined;
   const subject = {
     cluster: autoscaler ? formatExcerpt(formatNamespacedName(autoscaler)) : '*/*',
     kubernetesVersion: formatMinor(minor),
-    image: autoscaler?.image.replace(/:$/, ''),
+    image: autoscaler?.image.replace(/:$/, hasUnknownTag ? `:${UNKNOWN}` : ''),
   };
   return {
     ...buildOutcome(subject, condition),

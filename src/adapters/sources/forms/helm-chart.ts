@@ -30,10 +30,23 @@ import { getDependencyVersion } from './helm-lock.ts';
 
 const UPSTREAM_CHART = new RegExp(`(?:^|/)(?:aws-)?${CHART_NAME}(?:-chart)?/?$`);
 
+/** An archive, or an OCI reference with a tag or a digest. */
+const PACKAGED_CHART = new RegExp(String.raw`(?:^|/)${CHART_NAME}(?:-[^/]*\.tgz|[:@][^/]+)$`);
+
 const TEMPLATE_KIND = /^kind: (?:Deployment|Application|HelmRelease|(?:Cluster)?Role)/m;
 
 export const isAutoscalerChart = (reference: string | undefined): boolean =>
   UPSTREAM_CHART.test(reference?.trim() ?? '');
+
+export const isPackagedChart = (reference: string | undefined): boolean => PACKAGED_CHART.test(reference ?? '');
+
+/** Refuses a release that has a key outside `knownKeys`. */
+export function findUnknownKey(release: Value, knownKeys: Set<string>): ResourceGroup | undefined {
+  const key = release.kind === 'map' ? release.listKeys().find((name) => !knownKeys.has(name)) : undefined;
+  return key === undefined
+    ? undefined
+    : createUnsupportedGroup(`the release's ${key}`, () => getPath(release, key)?.locate() ?? release.locate());
+}
 
 /** A release whose layers are read only once its chart is known to concern the autoscaler. Each list is one cluster's. */
 export interface ReleaseReference extends Omit<ChartRelease, 'layers'> {
@@ -67,6 +80,7 @@ export function renderRelease(
       return [createUnsupportedGroup(`the chart in ${directory}, which is not in the repository`, release.locate)];
     return release.listLayerSets().map((layers) => ({ resources: renderChart({ ...release, layers }) }));
   }
+  if (isPackagedChart(chart)) return [createUnsupportedGroup('a packaged chart', release.locate)];
   const isUnknownChart = chart !== undefined && isUnknown(createString(chart)) && AUTOSCALER_NAME.test(release.name);
   return isUnknownChart ? [createUnsupportedGroup("the chart's name", release.locate)] : [];
 }

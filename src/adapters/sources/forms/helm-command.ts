@@ -1,15 +1,21 @@
 // `helm install` and `helm upgrade` in a CI workflow, a shell script or a Makefile.
 import { posix } from 'node:path';
-import { type Assignment, buildAssignedValues, createLayer } from '../../../domain/sources/layers.ts';
+import {
+  type Assignment,
+  buildAssignedValues,
+  createLayer,
+  createReusedLayer,
+} from '../../../domain/sources/layers.ts';
 import { type EditOptions, joinTexts, sliceText, type SourceText, UNKNOWN } from '../../../domain/sources/text.ts';
 import { createString, createUnknown, getString, type Value } from '../../../domain/sources/value.ts';
 import { formatShellCommand } from '../../../util/text.ts';
-import type { Form, ResourceGroup, SourceContext } from '../context.ts';
+import { createUnsupportedGroup, type Form, type ResourceGroup, type SourceContext } from '../context.ts';
 import { insertText } from '../lines.ts';
 import { hasPath } from '../paths.ts';
 import { listCombinations, readReferencedFiles } from '../references.ts';
 import { parseYamlValue } from '../yaml/values.ts';
-import { createFileLayer, getVersionConstraint, renderRelease } from './helm-chart.ts';
+import { createFileLayer, getVersionConstraint, isAutoscalerChart, renderRelease } from './helm-chart.ts';
+import { findScriptVariable } from './helm-script-variables.ts';
 
 export const SCRIPT_PATH =
   /(?:^|\/)(?:Makefile|\.gitlab-ci\.yml|\.(?:github|gitlab|circleci)\/.*\.ya?ml)$|\.(?:sh|bash|mk)$/;
@@ -25,8 +31,25 @@ const COMMAND = new RegExp(String.raw`${COMMAND_START}(${ARGUMENTS})`, 'dgm');
 const SET_OPTIONS = ['--set-json', '--set', '--set-string', '--set-file', '--set-literal'];
 const VARIABLE = /\$\{\{[^}]*\}\}|\$\([^)]*\)|\$\{[^}]*\}|\$\w+/g;
 const WORD = new RegExp(String.raw`(?:${VARIABLE.source}|"[^"]*"|'[^']*'|\\(?!\s)|[^\s\\"'])+`, 'g');
-const VALUE_OPTION =
-  /^(?:-[fno]|--(?:values|version|namespace|set(?:-\w+)?|repo|timeout|kube-context|kubeconfig|description|history-max|username|password|post-renderer))$/;
+const WORD_PART = new RegExp(String.raw`(${VARIABLE.source})|\\"|["']|(?:(?!\\")[^"'$])+`, 'g');
+// The options that are evaluated, or that cannot change the rendered objects. Any other is refused.
+const VALUE_OPTIONS = new Set([
+  ...SET_OPTIONS,
+  ...`-f --values -n --namespace --version -o --output -l --labels --repo --timeout --description --history-max
+  --username --password --ca-file --cert-file --key-file --keyring --name-template --burst-limit --qps --kubeconfig
+  --kube-context --kube-apiserver --kube-as-user --kube-as-group --kube-ca-file --kube-token --kube-tls-server-name
+  --registry-config --repository-cache --repository-config --content-cache --color --colour`.split(/\s+/),
+]);
+const SWITCHES = new Set(
+  `-i --install -g --generate-name --reuse-values --reset-then-reuse-values --reset-values --atomic --cleanup-on-fail
+  --rollback-on-failure --create-namespace --debug --dependency-update --devel --disable-openapi-validation --dry-run
+  --enable-dns --force --force-conflicts --force-replace --hide-notes --hide-secret --insecure-skip-tls-verify
+  --kube-insecure-skip-tls-verify --no-hooks --pass-credentials --plain-http --recreate-pods --render-subchart-notes
+  --replace --server-side --skip-crds --skip-schema-validation --take-ownership --verify --wait
+  --wait-for-jobs`.split(/\s+/),
+);
+
+type FindVariable = (name: string) => SourceText | undefined;
 
 export const findHelmCommandEntryPoints: Form = ({ candidatePaths }) =>
   [...candidatePaths]
@@ -36,19 +59,27 @@ export const findHelmCommandEntryPoints: Form = ({ candidatePaths }) =>
 function readCommands(context: SourceContext, path: string): ResourceGroup[] {
   const text = context.readFile(path);
   if (!text) return [];
-  return [...text.value.matchAll(COMMAND)].flatMap(({ indices }) =>
-    readCommand(context, path, sliceText(text, ...(indices?.[1] ?? [0, 0]))),
+  return [...text.value.matchAll(COMMAND)].flatMap(({ indices, index }) =>
+    readCommand(context, path, sliceText(text, ...(indices?.[1] ?? [0, 0])), (name) =>
+      /\.(?:ba)?sh$/.test(path) ? findScriptVariable(text, name, index) : undefined,
+    ),
   );
 }
 
-/** Quotes are removed, and a shell or workflow variable is unknown. An edit cannot span either. */
-function evaluateWord(word: SourceText): SourceText {
-  const parts = word.value.matchAll(new RegExp(`(${VARIABLE.source})|[^"'$]+`, 'g'));
-  return joinTexts(
-    ...parts.map(({ 0: part, 1: variable, index }) =>
-      variable ? UNKNOWN : sliceText(word, index, index + part.length),
-    ),
-  );
+/** Quotes are removed, and a variable that `findVariable` lacks is unknown. An edit cannot span either. */
+function evaluateWord(word: SourceText, findVariable: FindVariable): SourceText {
+  const parts: (SourceText | string)[] = [];
+  let quote = '';
+  for (const { 0: part, 1: variable, index } of word.value.matchAll(WORD_PART)) {
+    if (variable) {
+      const name = /^\$\{?([a-z_]\w*)\}?$/i.exec(variable)?.[1];
+      const isLiteral = quote === "'" || word.value[index - 1] === '\\';
+      parts.push((name && !isLiteral && findVariable(name)) || UNKNOWN);
+    } else if (part === '\\"' && quote !== "'") parts.push('"');
+    else if (/^["']$/.test(part) && (quote === '' || quote === part)) quote = quote ? '' : part;
+    else parts.push(sliceText(word, index, index + part.length));
+  }
+  return joinTexts(...parts);
 }
 
 interface CommandOption {
@@ -57,24 +88,33 @@ interface CommandOption {
   remove: () => EditOptions;
 }
 
-function parseArguments(command: SourceText): { positionals: string[]; options: CommandOption[] } {
+interface CommandArguments {
+  positionals: string[];
+  options: CommandOption[];
+  /** The names of the other options, unless they are set to false. */
+  switches: string[];
+}
+
+function parseArguments(command: SourceText, findVariable: FindVariable): CommandArguments {
   const words = [...command.value.matchAll(WORD)].map(({ 0: word, index }) => ({
-    text: evaluateWord(sliceText(command, index, index + word.length)),
+    text: evaluateWord(sliceText(command, index, index + word.length), findVariable),
     end: index + word.length,
   }));
   const positionals: string[] = [];
   const options: CommandOption[] = [];
+  const switches: string[] = [];
   for (let word = words.shift(), previousEnd = 0; word; word = words.shift()) {
     const [name = '', inlineValue] = word.text.value.split('=', 2);
     const valueWord =
-      VALUE_OPTION.test(name) &&
+      VALUE_OPTIONS.has(name) &&
       (inlineValue === undefined ? words.shift() : { ...word, text: sliceText(word.text, name.length + 1) });
     const [start, { end }] = [previousEnd, valueWord || word];
     if (valueWord) options.push({ name, value: valueWord.text, remove: () => command.splice(start, end, '') });
     else if (!name.startsWith('-')) positionals.push(word.text.value);
+    else if (inlineValue !== 'false') switches.push(name);
     previousEnd = end;
   }
-  return { positionals, options };
+  return { positionals, options, switches };
 }
 
 function listAssignments({ name: option, value: text, remove }: CommandOption): Assignment[] {
@@ -91,10 +131,20 @@ function listAssignments({ name: option, value: text, remove }: CommandOption): 
   });
 }
 
-function readCommand(context: SourceContext, path: string, command: SourceText): ResourceGroup[] {
-  const { positionals, options } = parseArguments(command);
-  const [action = '', name = UNKNOWN, chart, extraArgument] = positionals;
-  if (action !== 'install' && action !== 'upgrade') return [];
+function readCommand(
+  context: SourceContext,
+  path: string,
+  command: SourceText,
+  findVariable: FindVariable,
+): ResourceGroup[] {
+  const { positionals, options, switches } = parseArguments(command, findVariable);
+  const hasSwitch = (...names: string[]): boolean => switches.some((option) => names.includes(option));
+  const [action = '', name = UNKNOWN, chart, extraArgument] = hasSwitch('-g', '--generate-name')
+    ? positionals.toSpliced(1, 0, UNKNOWN)
+    : positionals;
+  const unknownOption = switches.find((option) => !SWITCHES.has(option));
+  // The value of an unknown option is among the positional arguments, and shifts them.
+  if (!(unknownOption ? positionals : [action]).some((word) => word === 'install' || word === 'upgrade')) return [];
   const listOptions = (pattern: RegExp): Value[] =>
     options.filter((option) => pattern.test(option.name)).map(({ value }) => createString(value));
   const locate = () => command.locate(0);
@@ -112,9 +162,13 @@ function readCommand(context: SourceContext, path: string, command: SourceText):
   );
   const extraLayers =
     extraArgument === undefined ? [] : [createLayer(createUnknown('an argument of the helm command', locate), false)];
+  const reusedLayers =
+    hasSwitch('--reuse-values', '--reset-then-reuse-values') && !hasSwitch('--reset-values')
+      ? [createReusedLayer(locate, hasSwitch('--reuse-values'))]
+      : [];
   const chartDirectory = chart === undefined ? undefined : posix.join(findDirectory(`${chart}/Chart.yaml`), chart);
 
-  return renderRelease(
+  const groups = renderRelease(
     context,
     chart,
     chartDirectory && (chart?.startsWith('.') || hasPath(context.paths, `${chartDirectory}/Chart.yaml`))
@@ -130,7 +184,15 @@ function readCommand(context: SourceContext, path: string, command: SourceText):
           listOptions(/^(?:-f|--values)$/).map((file) =>
             readReferencedFiles(context, findDirectory(getString(file)), file, parseYamlValue),
           ),
-        ).map((files) => [...files.map(createFileLayer), ...extraLayers, createLayer(assignedValues, true)]),
+        ).map((files) => [
+          ...reusedLayers,
+          ...files.map(createFileLayer),
+          ...extraLayers,
+          createLayer(assignedValues, true),
+        ]),
     },
   );
+  return unknownOption && (groups.length > 0 || positionals.some(isAutoscalerChart))
+    ? [createUnsupportedGroup(`the option ${unknownOption}`, locate)]
+    : groups;
 }

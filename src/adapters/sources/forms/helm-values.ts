@@ -18,12 +18,16 @@ import { listItemRanges } from '../list-items.ts';
 import { isInsideAny, listAncestors } from '../paths.ts';
 import { mayConcernAutoscaler, parseIfValid } from '../resources.ts';
 import { parseYamlValue } from '../yaml/values.ts';
-import { hasCandidate, isAutoscalerChart, listDependencies, renderLocalChart } from './helm-chart.ts';
+import { hasCandidate, isAutoscalerChart, isPackagedChart, listDependencies, renderLocalChart } from './helm-chart.ts';
+import { SCRIPT_PATH } from './helm-command.ts';
 import { isHelmfile } from './helmfile.ts';
 
 const VALUES_HINT = /autoDiscovery|autoscalingGroups|extraArgs|\bimage["']?:|^["']?[\w-]*autoscaler["']?:/im;
 
-const CHART_FIELD = /^[ \t-]*chart(?:_?name|_ref)?: *["']?([\w./:-]+)/gim;
+// A key such as `chart`, `chart_ref` or `remoteChart`, whose value is the chart or a map with its `name`.
+const CHART_FIELD =
+  /(?:^[ \t-]*|[{,] *)["']?\w*chart(?:[_-]?(?:name|ref))?["']?:(?:[ \t]*(?:\r?\n[ \t]+\w+:.*){0,4}?\r?\n[ \t]+name:|[ \t]*\{(?:[^}\n]{0,200},)? *name:)?[ \t]*["']?([\w./:@-]+)/gim;
+const HELM_COMMAND = /^[^#\n]*?\bhelm +(?:install|upgrade)\b((?:\\\r?\n|.)*)/gm;
 const KNOWN_FORM =
   /apiVersion: \S*fluxcd\.io|kind: ["']?(?:HelmRelease|Application|Kustomization)|^(?:helmCharts|patches):/m;
 
@@ -69,7 +73,8 @@ export const findHelmEntryPoints: Form = (context) => {
   return [
     ...directories.values().map((directory) => {
       const path = posix.join(directory, 'Chart.yaml');
-      const release = { name: posix.basename(directory), locate: () => ({ path, line: 1 }), listLayerSets: () => [[]] };
+      const name = directory === '.' ? CHART_NAME : posix.basename(directory);
+      const release = { name, locate: () => ({ path, line: 1 }), listLayerSets: () => [[]] };
       return { path, read: (current: SourceContext) => renderLocalChart(current, directory, release) };
     }),
     ...candidatePaths
@@ -79,20 +84,48 @@ export const findHelmEntryPoints: Form = (context) => {
         path,
         read(current: SourceContext) {
           const groups = valuesPaths.has(path) ? readValuesFile(current, path, directories) : [];
-          return groups.some(({ resources }) => resources.length > 0) ? groups : findUnknownRelease(current, path);
+          const resources = groups.flatMap((group) => group.resources);
+          // A chart in the repository has evaluated the file, including a field that names the upstream chart.
+          if (resources.some(({ chart }) => !chart || chart.version)) return groups;
+          const refusal = findUnknownRelease(current, path, valuesPaths);
+          return refusal ? [refusal] : groups;
         },
       })),
   ];
 };
 
-/** A file that names the chart in a form that no reader knows, such as the input of a template's loop. */
-function findUnknownRelease(context: SourceContext, path: string): ResourceGroup[] {
+const namesChart = (word: string | undefined): boolean => isAutoscalerChart(word) || isPackagedChart(word);
+
+/** A file that installs the chart in a form that no reader knows, such as an Ansible task or the input of a loop. */
+function findUnknownRelease(context: SourceContext, path: string, valuesPaths: Set<string>): ResourceGroup | undefined {
   const text = context.readFile(path);
-  if (!text || KNOWN_FORM.test(text.value) || isHelmfile(text.value)) return [];
-  const match = text.value.matchAll(CHART_FIELD).find(([, chart]) => isAutoscalerChart(chart));
-  return match
-    ? [createUnsupportedGroup('a tool or a template that is not evaluated', () => text.locate(match.index))]
-    : [];
+  if (!text || KNOWN_FORM.test(text.value) || isHelmfile(text.value)) return undefined;
+  const content = text.value.replace(/^[ \t]*#.*/gm, (comment) => ' '.repeat(comment.length));
+  const match =
+    content.matchAll(CHART_FIELD).find(([, chart]) => namesChart(chart)) ??
+    content
+      .matchAll(HELM_COMMAND)
+      .find(
+        ([, words = '']) =>
+          !SCRIPT_PATH.test(path) && words.split(/[\s"']+/).some((word) => word.includes('/') && namesChart(word)),
+      );
+  if (!match) return undefined;
+
+  // A values file that it refers to, by path or by a Jinja variable, becomes its dependency and so is not edited alone.
+  const fileNames = Array.from(content.matchAll(/(?<![\w./-])[./]*(\w[\w./-]*\.ya?ml)/g), ([, name]) => `/${name}`);
+  const variables = new Set(Array.from(content.matchAll(/\{\{ *(\w+)/g), ([, name]) => name));
+  for (const valuesPath of valuesPaths) {
+    const keys = context.peekFile(valuesPath)?.value.match(/^\w+(?=:)/gm) ?? [];
+    const isVariableFile = keys.some((key) => hasAutoscalerName(key) && variables.has(key));
+    const isNamed = fileNames.some(
+      (name) =>
+        valuesPath === posix.join(posix.dirname(path), name) ||
+        `/${valuesPath}` === name ||
+        (hasAutoscalerName(name) && valuesPath.endsWith(name)),
+    );
+    if (isVariableFile || isNamed) context.readFile(valuesPath);
+  }
+  return createUnsupportedGroup('a tool or a template that is not evaluated', () => text.locate(match.index));
 }
 
 const hasAutoscalerValues = (values: Value | undefined, name: string): boolean =>

@@ -1,8 +1,10 @@
 // helmfile's releases. Its templates are evaluated only where the file itself supplies a value.
 import { posix } from 'node:path';
 import {
+  type Assignment,
   buildAssignedValues,
   createLayer,
+  createReusedLayer,
   getValue,
   type Layer,
   parseAssignment,
@@ -15,6 +17,7 @@ import {
   createString,
   createUnknown,
   isMissing,
+  isUnknown,
   transformChildren,
   getEntries,
   getItems,
@@ -32,9 +35,19 @@ import {
 import { renderGoTemplate, type ResolveReference } from '../go-template.ts';
 import { listCombinations, readReferencedFiles, resolvePath } from '../references.ts';
 import { parseYamlValue, parseYamlValues } from '../yaml/values.ts';
-import { createFileLayer, getVersionConstraint, renderRelease } from './helm-chart.ts';
+import { createFileLayer, findUnknownKey, getVersionConstraint, renderRelease } from './helm-chart.ts';
 
-const UNEVALUATED_FIELDS = ['inherit', 'setTemplate', 'jsonPatches', 'strategicMergePatches', 'transformers'];
+/** The fields of a release that are evaluated, or that cannot change the rendered objects. */
+const KNOWN_FIELDS = new Set(
+  `name namespace chart version values valuesTemplate secrets set setString missingFileHandler missingFileHandlerConfig
+  reuseValues labels needs condition installed installedTemplate kubeContext hooks createNamespace atomic cleanupOnFail
+  rollbackOnFailure force forceConflicts recreatePods timeout wait waitForJobs waitRetries waitTemplate verify
+  verifyTemplate keyring devel historyMax cascade deleteWait deleteTimeout description enableDNS plainHttp skipDeps
+  skipRefresh skipSchemaValidation takeOwnership insecureSkipTLSVerify disableValidation disableValidationOnInstall
+  disableOpenAPIValidation suppressDiff suppressOutputLineRegex syncReleaseLabels hideNotes apiVersions kubeVersion
+  tillerNamespace tillerless tls tlsCACert tlsCert tlsKey`.split(/\s+/),
+);
+const VALUE_ARGUMENT = /(?:^|\s)(?:-f|--(?:set|values|version|post-renderer|reuse-values|reset-then-reuse-values))/;
 
 export const isHelmfile = (content: string): boolean => /^releases:/m.test(content) && !/^kind:/m.test(content);
 
@@ -65,6 +78,9 @@ function readHelmfile(context: SourceContext, path: string): ResourceGroup[] {
   const environments = documents.flatMap((document) =>
     document.kind === 'map' ? getEntries(document.get('environments')) : [],
   );
+  const defaults = documents.flatMap((document) =>
+    document.kind === 'map' && document.listKeys().includes('helmDefaults') ? (document.get('helmDefaults') ?? []) : [],
+  );
   const commonValues = documents.flatMap((document) => getItems(document, 'values'));
   return (environments.length > 0 ? environments : [[UNKNOWN, undefined] as const]).flatMap(
     ([environmentName, environment]) => {
@@ -89,7 +105,7 @@ function readHelmfile(context: SourceContext, path: string): ResourceGroup[] {
             root === 'Release'
               ? getPath(release, field.toLowerCase(), ...keys)
               : resolveReference([root ?? '', field, ...keys]);
-          return readRelease(context, directory, release, (item) => {
+          return readRelease(context, directory, release, defaults, (item) => {
             // A release's file names are rendered a second time, with the release in scope.
             const reference =
               item.kind === 'string' ? createString(renderGoTemplate(item.text, resolveInRelease)) : item;
@@ -114,14 +130,37 @@ function readHelmfile(context: SourceContext, path: string): ResourceGroup[] {
 const parseValuesFile = (text: SourceText, path: string, resolveReference: ResolveReference): Value =>
   parseYamlValue(path.endsWith('.gotmpl') ? renderGoTemplate(text, resolveReference) : text);
 
+/** A field of `helmDefaults` that passes values or a post-renderer to every release. */
+function findUnevaluatedDefault(defaults: Value[]): ResourceGroup | undefined {
+  const [key, value] =
+    defaults
+      .flatMap(getEntries)
+      .find(([name, field]) =>
+        name === 'args' || name === 'syncArgs'
+          ? getItems(field).some((item) => isUnknown(item) || VALUE_ARGUMENT.test(getString(item) ?? ''))
+          : name === 'postRenderer' || name === UNKNOWN,
+      ) ?? [];
+  return value && createUnsupportedGroup(`helmDefaults.${key}`, value.locate);
+}
+
+/** An entry may have `file` or `values` instead of `value`. */
+const parseSetEntry = (item: Value): Assignment => ({
+  ...parseAssignment(item),
+  value: getPath(item, 'value') ?? createUnknown('a set entry without a value', item.locate),
+});
+
+/** `defaults` holds each `helmDefaults` of the helmfile and its bases. */
 function readRelease(
   context: SourceContext,
   directory: string,
   release: Value,
+  defaults: Value[],
   listLayers: (item: Value) => Layer[],
 ): ResourceGroup[] {
   const chart = getString(release, 'chart');
-  const assignments = ['set', 'setString'].flatMap((key) => getItems(release, key)).map(parseAssignment);
+  const assignments = ['set', 'setString'].flatMap((key) => getItems(release, key)).map(parseSetEntry);
+  const reuse = [...defaults, release].flatMap((fields) => getPath(fields, 'reuseValues') ?? []).at(-1);
+  const reusedLayers = reuse && getString(reuse) !== 'false' ? [createReusedLayer(reuse.locate, true)] : [];
   const listLayerSets = (...fields: string[]): Layer[][] =>
     listCombinations(fields.flatMap((field) => getItems(release, field)).map(listLayers));
 
@@ -136,6 +175,7 @@ function readRelease(
       locate: release.locate,
       listLayerSets: () =>
         listLayerSets('valuesTemplate', 'values').map((layers) => [
+          ...reusedLayers,
           ...layers,
           createLayer(
             createAbsentMap((literal) => appendItem(release, ['values'], literal)),
@@ -149,9 +189,9 @@ function readRelease(
         ]),
     },
   );
-  const field = UNEVALUATED_FIELDS.find((name) => getPath(release, name));
   const isAutoscaler = groups.length > 0 || AUTOSCALER_NAME.test(getString(release, 'name') ?? '');
-  return field && isAutoscaler ? [createUnsupportedGroup(`the release's ${field}`, release.locate)] : groups;
+  const refusal = isAutoscaler && (findUnknownKey(release, KNOWN_FIELDS) ?? findUnevaluatedDefault(defaults));
+  return refusal ? [refusal] : groups;
 }
 
 const markLeavesUnknown = (value: Value): Value =>

@@ -63,8 +63,9 @@ export function readModule(walk: ModuleWalk, stack: string[], inputs: Value): Re
     listInstances(block).flatMap((body) => readKubernetesResource(block.labels[1] ?? '', body)),
   );
   const releases = listResources(/^helm_release$/)
-    .flatMap(listInstances)
-    .flatMap((body) => readHelmReleaseResource(context, body, rootDirectory))
+    .flatMap((block) =>
+      listInstances(block).flatMap((body) => readHelmReleaseResource(context, block, body, rootDirectory)),
+    )
     .map((group) => ({ ...group, listRelated: () => resources }));
   const calls = blocks
     .filter(({ labels }) => labels[0] === 'module')

@@ -23,14 +23,16 @@ import { formatExcerpt } from '../../../util/text.ts';
 import { AUTOSCALER_NAME, createUnsupportedGroup, type ResourceGroup } from '../context.ts';
 import { decodeYaml } from '../yaml/values.ts';
 import { isAutoscalerChart } from './helm-chart.ts';
-import { listReleaseLayers } from './terraform-helm.ts';
+import { hasPostRenderer, isEnabled, listReleaseLayers, listReusedLayers } from './terraform-helm.ts';
 
 interface PublicModule {
   source: RegExp;
   defaultCharts: string[][];
   /** The path of the input that sets the chart's version. */
   versionInput: string[];
-  isEnabled: (inputs: Value) => boolean;
+  installsChart: (inputs: Value) => boolean;
+  /** Describes an input that can change the rendered objects, and is not evaluated. */
+  findUnevaluatedInput?: (inputs: Value) => string | undefined;
   /** `range` holds the module versions that the call may select. */
   listLayers: (inputs: Value, range: string) => Layer[];
 }
@@ -58,8 +60,6 @@ const createTextLayer = (inputs: Value, path: string[]): Layer =>
     true,
   );
 
-const isSet = (value: Value | undefined): boolean => !isAbsent(value) && getString(value) !== 'false';
-
 /**
  * The module passes its tag through `set`, so a tag in `values` has no effect. Before 1.24.0 it uses Helm provider 2,
  * which applies two `set` entries of one name in the order of their hashes, and `set_sensitive` after both.
@@ -67,7 +67,7 @@ const isSet = (value: Value | undefined): boolean => !isAbsent(value) && getStri
 function listBlueprintsLayers(inputs: Value, range: string): Layer[] {
   const options = getOrCreateMap(inputs, 'cluster_autoscaler');
   const { values, newValues, set } = listReleaseLayers(options);
-  const lowerLayers = [...values, newValues, createClusterLayer(inputs)];
+  const lowerLayers = [...listReusedLayers(options), ...values, newValues, createClusterLayer(inputs)];
   const setsTag = (field: string): boolean =>
     getItems(options, field).some((item) => getString(item, 'name') === 'image.tag');
   const assignSensitive = (tag: string): EditOptions =>
@@ -87,14 +87,24 @@ const PUBLIC_MODULES: PublicModule[] = [
     source: /aws-ia\/(?:terraform-aws-)?eks-blueprints-addons\b/,
     defaultCharts: MODULE_CHARTS.blueprints,
     versionInput: ['cluster_autoscaler', 'chart_version'],
-    isEnabled: (inputs) => isSet(getPath(inputs, 'enable_cluster_autoscaler')),
+    installsChart: (inputs) => isEnabled(getPath(inputs, 'enable_cluster_autoscaler')),
+    findUnevaluatedInput: (inputs) =>
+      hasPostRenderer(getOrCreateMap(inputs, 'cluster_autoscaler')) ? 'a post-renderer' : undefined,
     listLayers: listBlueprintsLayers,
   },
   {
     source: /lablabs\/(?:terraform-aws-)?eks-cluster-autoscaler\b/,
     defaultCharts: MODULE_CHARTS.lablabs,
     versionInput: ['helm_chart_version'],
-    isEnabled: () => true,
+    installsChart: () => true,
+    findUnevaluatedInput(inputs) {
+      if (hasPostRenderer(inputs, 'helm_postrender')) return 'a post-renderer';
+      if ((getString(inputs, 'argo_source_type') ?? 'helm') !== 'helm') return 'the input argo_source_type';
+      const name = ['argo_spec', 'argo_spec_override'].find((input) =>
+        ['source', 'sources'].some((key) => !isAbsent(getPath(inputs, input, key))),
+      );
+      return name && `the input ${name}`;
+    },
     listLayers(inputs) {
       const assignments = ['settings', 'helm_set_sensitive']
         .flatMap((input) => getEntries(getPath(inputs, input)))
@@ -108,6 +118,7 @@ const PUBLIC_MODULES: PublicModule[] = [
         true,
       );
       return [
+        ...listReusedLayers(inputs, 'helm_'),
         createClusterLayer(inputs),
         ...(getPath(inputs, 'values') ? [createTextLayer(inputs, ['values'])] : []),
         settings,
@@ -118,7 +129,7 @@ const PUBLIC_MODULES: PublicModule[] = [
     source: /particuleio\/(?:terraform-kubernetes-addons|addons\/kubernetes)\b/,
     defaultCharts: MODULE_CHARTS.particule,
     versionInput: [CHART_NAME, 'chart_version'],
-    isEnabled: (inputs) => isSet(getPath(inputs, CHART_NAME, 'enabled')),
+    installsChart: (inputs) => isEnabled(getPath(inputs, CHART_NAME, 'enabled')),
     // Here `version` is the image's.
     listLayers: (inputs) => [
       createClusterLayer(inputs, 'cluster-name'),
@@ -150,7 +161,9 @@ function findDefaultChart({ defaultCharts }: PublicModule, range: string | undef
 export function readRemoteModule(source: string, constraint: string | undefined, inputs: Value): ResourceGroup[] {
   const module = PUBLIC_MODULES.find((candidate) => candidate.source.test(source));
   if (!module) return listUnknownModules(source, inputs);
-  if (!module.isEnabled(inputs)) return [];
+  if (!module.installsChart(inputs)) return [];
+  const unevaluatedInput = module.findUnevaluatedInput?.(inputs);
+  if (unevaluatedInput) return [createUnsupportedGroup(unevaluatedInput, inputs.locate)];
 
   const range = parseConstraint(constraint ?? /\bref=(?!main$|master$)([^&]+)/.exec(source)?.[1] ?? '');
   const declaredVersion = getPath(inputs, ...module.versionInput);
@@ -172,7 +185,7 @@ function listUnknownModules(source: string, inputs: Value): ResourceGroup[] {
     AUTOSCALER_NAME.test(name) &&
     /enable|install|version|tag$|image|helm|chart|^cluster.autoscaler$/.test(name) &&
     !/polic|role|iam|irsa|identity/.test(name) &&
-    isSet(getPath(inputs, name));
+    isEnabled(getPath(inputs, name));
   const isAutoscaler =
     (AUTOSCALER_NAME.test(source) && !/iam|irsa|role|polic/.test(source)) ||
     names.some(isInstallInput) ||
