@@ -1,7 +1,14 @@
 // What a raise of the chart does to a release's values, and what is reported about a chart's version.
 import { describe, expect, test } from 'vitest';
 import { bumpFiles, checkFiles } from '../support/sources.ts';
-import * as terraform from '../support/terraform.ts';
+import {
+  buildRelease as buildHclRelease,
+  buildVariable,
+  expectEdits as expectHclEdits,
+  expectRefusal as expectHclRefusal,
+  OLD_TAG,
+  splitEdits,
+} from '../support/terraform.ts';
 import {
   buildDeployment,
   buildFluxRelease,
@@ -82,7 +89,7 @@ describe('a raise', () => {
 
 describe('helm_release', () => {
   const OLD_CHART = '"«9.37.0→9.54.0»"';
-  const TAG = `  set = [{ name = "image.tag", value = "${terraform.OLD_TAG}" }]`;
+  const TAG = `  set = [{ name = "image.tag", value = "${OLD_TAG}" }]`;
   const PIN = 'yamlencode({\n    awsRegion = "us-east-1"\n  })';
 
   test.for([
@@ -90,36 +97,33 @@ describe('helm_release', () => {
     ['a list of inputs', '[]', `«→concat([${PIN}], »var.extra«→)»`],
     ['a null input', '«null→["awsRegion: us-east-1\\n"]»', 'var.extra'],
   ])('gets a pin below %s', ([, defaultValue, values]) =>
-    terraform.expectEdits(
-      terraform.buildVariable('extra', defaultValue) +
-        terraform.buildRelease(`${TAG}\n\n  values = ${values}`, OLD_CHART),
-    ),
+    expectHclEdits(buildVariable('extra', defaultValue) + buildHclRelease(`${TAG}\n\n  values = ${values}`, OLD_CHART)),
   );
 
   test('gets quotes in a set entry', () =>
-    terraform.expectEdits(
-      terraform.buildRelease(
+    expectHclEdits(
+      buildHclRelease(
         `${TAG}\n\n  set_sensitive = [{ name = "rbac.serviceAccount.annotations.a", value = "«true→\\"true\\"»", type = "string" }]`,
       ),
     ));
 
   test.for(['reuse_values = true', 'values_from = ["site"]', 'set_wo = [{ name = "image.tag", value = "v1.31.0" }]'])(
     'is refused with %s',
-    (argument) => terraform.expectRefusal(terraform.buildRelease(`  ${argument}`)),
+    (argument) => expectHclRefusal(buildHclRelease(`  ${argument}`)),
   );
 });
 
 describe('the lablabs module', () => {
   const buildCall = (version, inputs) =>
     `module "scaler" {\n  source  = "lablabs/eks-cluster-autoscaler/aws"\n  version = "${version}"\n\n  ${inputs}\n}\n`;
-  const SETTINGS = `settings = { "image.tag" = "${terraform.OLD_TAG}" }`;
+  const SETTINGS = `settings = { "image.tag" = "${OLD_TAG}" }`;
 
   test.for([
     ['5.0.0', true],
     ['6.0.0', true],
     ['~> 6.0', false],
   ])('at %s needs a raise: %s', async ([version, isRaised]) => {
-    const { outcomes } = await bumpFiles(terraform.splitEdits(buildCall(version, SETTINGS)).before);
+    const { outcomes } = await bumpFiles(splitEdits(buildCall(version, SETTINGS)).before);
     expect(outcomes[0].edits.map(({ action }) => action)).toEqual([
       'set the image tag to v1.35.2',
       ...(isRaised ? ['raise the chart to 9.54.0'] : []),
@@ -130,7 +134,7 @@ describe('the lablabs module', () => {
     'helm_postrender = { binary_path = "render" }',
     'helm_reuse_values = true',
     'argo_spec_override = { source = { targetRevision = "9.37.0" } }',
-  ])('is refused with %s', (input) => terraform.expectRefusal(buildCall('6.1.0', input)));
+  ])('is refused with %s', (input) => expectHclRefusal(buildCall('6.1.0', input)));
 });
 
 describe('the outcome', () => {
