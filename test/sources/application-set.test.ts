@@ -1,7 +1,10 @@
 // Argo CD's generators. The expected values follow Argo CD's ApplicationSet controller.
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { renderChart } from '../../src/domain/sources/render-chart.ts';
 import { bumpFiles } from '../support/sources.ts';
 import { expectEdits, expectRefusal, resolveMarkers, TAG_EDIT } from '../support/yaml-sources.ts';
+
+vi.mock('../../src/domain/sources/render-chart.ts', { spy: true });
 
 const buildSet = (generators, { tag = '{{.values.tag}}', spec = 'goTemplate: true' } = {}) => ({
   'set.yaml': `kind: ApplicationSet
@@ -82,6 +85,15 @@ test.for(
   }),
 )('refuses %s', ([, files]) => expectRefusal(files));
 
+test('renders each application a constant number of times', async () => {
+  const elementCount = 20;
+  const files = resolveMarkers(buildSet(buildList(...Array(elementCount).fill(TAG))), 'before');
+  renderChart.mockClear();
+  const { edited } = await bumpFiles(files);
+  expect(edited['set.yaml'].match(/v1\.35\.2/g)).toHaveLength(elementCount);
+  expect(renderChart.mock.calls.length).toBeLessThanOrEqual(3 * elementCount);
+});
+
 describe('with an entry for each minor', () => {
   const buildClusters = (minor, tag) =>
     `clusters: { selector: { matchLabels: { kubernetes_version: "${minor}" } }, values: { tag: ${tag} } }`;
@@ -125,6 +137,14 @@ describe('with an entry for each minor', () => {
       'a tag that the target shares with another minor': buildSet(
         `clusters: { selector: { matchExpressions: [{ key: k8s-version, operator: In, values: ["1.34", "1.35"] }] }, ${TAG} }`,
       ),
+      "a chart version that decides another minor's tag": {
+        'set.yaml': buildSet(buildList('minor: "1.34"', 'minor: "1.35"'))['set.yaml'].replace(
+          /valuesObject.*/,
+          'valueFiles: ["$$values/{{.minor}}/cluster-autoscaler.yaml"]',
+        ),
+        '1.34/cluster-autoscaler.yaml': 'replicaCount: 1',
+        '1.35/cluster-autoscaler.yaml': 'image: { tag: v1.34.5 }',
+      },
       'a label with a patch version': buildSet(buildClusters('v1.34.1', 'v1.34.5')),
       "a cluster's element with another minor": buildSet(buildList(`cluster: a, kubernetesVersion: "1.32", ${TAG}`)),
       "the target's tag in another minor's generator": buildSet(buildClusters('1.34', 'v1.35.2')),

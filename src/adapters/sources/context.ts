@@ -7,6 +7,8 @@ import type { FileTree } from './file-tree.ts';
 /** The repository with the edits that have been made so far. */
 export interface SourceContext extends FileTree {
   minor: Minor;
+  /** If set, a form may omit the groups of any other `partition`. */
+  partition?: string;
   /** The searched files that mention the autoscaler, or whose path does. */
   candidatePaths: ReadonlySet<string>;
   /** The searched files that have an ApplicationSet, RBAC, or a call of a local Terraform module. */
@@ -22,6 +24,8 @@ export interface SourceContext extends FileTree {
 /** Objects that are applied together. */
 export interface ResourceGroup {
   resources: Resource[];
+  /** Names one of the many applications that an object generates, so that it can be evaluated again on its own. */
+  partition?: string;
   /** Objects that they may refer to, such as roles, and that are not searched for an autoscaler. */
   listRelated?: () => Resource[];
 }

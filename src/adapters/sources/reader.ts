@@ -52,6 +52,8 @@ interface Evaluation extends EntryPointSummary {
   entryPoint: EntryPoint;
   referencedPaths: Set<string>;
   declarations: Declaration[];
+  /** The partition of each declaration. */
+  partitions: (string | undefined)[];
   error?: InputError;
 }
 
@@ -94,18 +96,37 @@ export async function readSources(
     };
   }
 
-  function evaluateEntryPoint(entryPoint: EntryPoint, revision: Revision): Evaluation {
+  function evaluateEntryPoint(entryPoint: EntryPoint, revision: Revision, partition?: string): Evaluation {
     const usage = { entryPoint, dependencies: new Set([entryPoint.path]), referencedPaths: new Set<string>() };
-    const context = createContext(revision, usage.dependencies, usage.referencedPaths);
+    const context = { ...createContext(revision, usage.dependencies, usage.referencedPaths), partition };
     const options = { namespace, location: { path: entryPoint.path, line: 1 } };
     try {
       const groups = entryPoint.read(context).flatMap((group) => expandControllers(context, group));
-      const declarations = groups.flatMap((group) => findDeclarations(group, options));
-      return { ...usage, declarations, isReader: declarations.length > 0 };
+      const declarationsByGroup = groups.map((group) => findDeclarations(group, options));
+      const declarations = declarationsByGroup.flat();
+      const partitions = declarationsByGroup.flatMap((items, index) => items.map(() => groups[index]?.partition));
+      return { ...usage, declarations, partitions, isReader: declarations.length > 0 };
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      return { ...usage, declarations: [], isReader: true, error };
+      return { ...usage, declarations: [], partitions: [], isReader: true, error };
     }
+  }
+
+  /** Evaluates only the declaration's partition, so that editing each of `n` generated applications takes `n` renderings. */
+  function createDeclarationReader(
+    entryPoint: EntryPoint,
+    partitions: Evaluation['partitions'],
+  ): SourceUnit['readDeclaration'] {
+    const cache = new WeakMap<Revision, Map<string | undefined, Declaration[]>>();
+    return (revision, index) => {
+      const partition = partitions[index];
+      const current = cache.getOrInsert(revision, new Map()).getOrInsertComputed(partition, () => {
+        const evaluation = evaluateEntryPoint(entryPoint, revision, partition);
+        return evaluation.declarations.filter((_, other) => evaluation.partitions[other] === partition);
+      });
+      const indexes = [...partitions.keys()].filter((other) => partitions[other] === partition);
+      return current.length === indexes.length ? current[indexes.indexOf(index)] : undefined;
+    };
   }
 
   const hasSelectedPath = (paths: Set<string>): boolean =>
@@ -114,7 +135,7 @@ export async function readSources(
   function evaluateIfSelected(entryPoint: EntryPoint, key: string): Evaluation {
     const summary = summaries?.get(key);
     if (summary && !hasSelectedPath(summary.dependencies))
-      return { ...summary, entryPoint, referencedPaths: new Set(), declarations: [] };
+      return { ...summary, entryPoint, referencedPaths: new Set(), declarations: [], partitions: [] };
     const evaluation = evaluateEntryPoint(entryPoint, new Map());
     const { dependencies, referencedPaths, isReader } = evaluation;
     // What an entry point reads through a reference depends on the selection.
@@ -135,18 +156,13 @@ export async function readSources(
     : evaluateEntryPoints();
 
   const units = listRoots(evaluations).flatMap(
-    ({ entryPoint, dependencies, referencedPaths, declarations, error }): SourceUnit[] => {
+    ({ entryPoint, dependencies, referencedPaths, declarations, partitions, error }): SourceUnit[] => {
       const isSelected = hasSelectedPath(
         error ? dependencies.intersection(scan.candidatePaths).add(entryPoint.path) : dependencies,
       );
       if (error && isSelected) throw error;
       if (!isSelected || declarations.length === 0) return [];
-      const declarationsByRevision = new WeakMap<Revision, Declaration[]>();
-      const readDeclarations = (revision: Revision): Declaration[] =>
-        declarationsByRevision.getOrInsertComputed(
-          revision,
-          () => evaluateEntryPoint(entryPoint, revision).declarations,
-        );
+      const readDeclaration = createDeclarationReader(entryPoint, partitions);
       const { path, isValuesFile } = entryPoint;
       const isMultiCluster = isInsideAny(multiClusterPaths, path) || !dependencies.isDisjointFrom(multiClusterPaths);
       return [
@@ -156,7 +172,7 @@ export async function readSources(
           isMultiCluster,
           dependencies: dependencies.union(referencedPaths),
           declarations,
-          readDeclarations,
+          readDeclaration,
         },
       ];
     },

@@ -19,8 +19,7 @@ export type EditResult =
 const MAX_CHANGE_COUNT = 60;
 
 function readInstallation({ unit, index, declaration }: UnitDeclaration, revision: Revision): Installation | undefined {
-  const declarations = revision.size === 0 ? unit.declarations : unit.readDeclarations(revision);
-  const current = declarations.length === unit.declarations.length ? declarations[index] : undefined;
+  const current = revision.size === 0 ? declaration : unit.readDeclaration(revision, index);
   return current?.kind === 'installation' && declaration.kind === 'installation' ? current : undefined;
 }
 

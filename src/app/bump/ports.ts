@@ -16,8 +16,8 @@ export interface SourceUnit {
   /** Every file that it reads. */
   dependencies: ReadonlySet<string>;
   declarations: Declaration[];
-  /** Evaluates it again. The result is empty if `revision` made it invalid. */
-  readDeclarations: (revision: Revision) => Declaration[];
+  /** `declarations[index]` in `revision`. Undefined if the edits made it invalid, or added or removed a declaration. */
+  readDeclaration: (revision: Revision, index: number) => Declaration | undefined;
 }
 
 export interface Sources {

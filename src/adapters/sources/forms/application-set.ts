@@ -10,6 +10,7 @@ import {
   getString,
   getText,
   isAbsent,
+  NULL_VALUE,
   type UnknownValue,
   type Value,
 } from '../../../domain/sources/value.ts';
@@ -45,23 +46,34 @@ const resolveTemplateConflict: ResolveConflict = (base, override, key) => {
 };
 
 export function readApplicationSet(context: SourceContext, { value }: Resource): ResourceGroup[] {
-  const [template, generators] = ['template', 'generators'].map((field) => getPath(value, 'spec', field));
-  if (!template || !generators) return [];
+  const template = getPath(value, 'spec', 'template') ?? NULL_VALUE;
+  const generators = getPath(value, 'spec', 'generators') ?? NULL_VALUE;
   const isGoTemplate = getString(value, 'spec', 'goTemplate') === 'true';
   const namedMinors = new Set<Minor>();
 
-  const generateApplications = (minor: Minor, currentGenerators = generators): GeneratedApplication[] =>
-    getItems(currentGenerators).flatMap((generator) => {
+  const partitionPrefix = `${getString(value, 'metadata', 'name')}/`;
+
+  function generateApplications(minor: Minor, currentGenerators = generators): GeneratedApplication[] {
+    const sets = getItems(currentGenerators).flatMap((generator) => {
       const override = getEntries(generator)
         .map(([, options]) => getPath(options, 'template'))
         .find((candidate) => candidate?.kind === 'map');
       const merged = override ? mergeValues(template, override, resolveTemplateConflict) : template;
-      return listParameterSets({ context, isGoTemplate, minor, namedMinors }, generator).map((set) => {
-        const application = { ...substituteParameters(merged, set.parameters), locate: value.locate };
-        const groups = readApplication(context, { value: application }, merged);
-        return { ...set, groups: set.mismatch && hasAutoscaler(groups) ? [createRefusal(set.mismatch)] : groups };
-      });
+      return listParameterSets({ context, isGoTemplate, minor, namedMinors }, generator).map((set) => ({
+        set,
+        merged,
+      }));
     });
+    return sets.flatMap(({ set, merged }, index) => {
+      // The applications of a set with entries by minor are compared with each other, and a new entry shifts their indexes.
+      const partition = namedMinors.size === 0 ? partitionPrefix + index : undefined;
+      if (partition && context.partition?.startsWith(partitionPrefix) && context.partition !== partition) return [];
+      const application = { ...substituteParameters(merged, set.parameters), locate: value.locate };
+      const groups = readApplication(context, { value: application }, merged);
+      const result = set.mismatch && hasAutoscaler(groups) ? [createRefusal(set.mismatch)] : groups;
+      return { ...set, groups: result.map((group) => ({ ...group, partition })) };
+    });
+  }
 
   const applications = generateApplications(context.minor);
   const getDistance = (minor: Minor): number => Math.abs(minor - context.minor);
@@ -76,14 +88,25 @@ export function readApplicationSet(context: SourceContext, { value }: Resource):
 
   if (nearest) {
     const target = formatMinor(context.minor);
-    const otherEdits = new Set(otherMinors.flatMap((other) => other.groups.flatMap(listTags)).flatMap(identifyLiteral));
+    const otherGroups = otherMinors.flatMap((other) => other.groups);
+    // A tag that is the chart's default also depends on the chart's version.
+    const otherLiterals = new Set(
+      otherGroups
+        .flatMap((group) => [
+          ...listTags(group),
+          ...(listTags(group).some((tag) => !tag.locate(0)) ? listChartVersions(group) : []),
+        ])
+        .flatMap(identifyLiteral),
+    );
     const isShared = (group: ResourceGroup): boolean =>
-      listTags(group).some((tag) => identifyLiteral(tag).some((edit) => otherEdits.has(edit)));
+      [...listTags(group), ...listChartVersions(group)]
+        .flatMap(identifyLiteral)
+        .some((literal) => otherLiterals.has(literal));
     const refusal = createRefusal(
       createCause(
-        `generators by Kubernetes minor, in which ${target} has no image tag of its own`,
+        `generators by Kubernetes minor, whose image tags are not separate for ${target}`,
         generators,
-        `Add a generator or an element for ${target} with its own tag, or update the element of a cluster that moves to ${target}. Keep the tags of the other minors.`,
+        `Add a generator or an element for ${target} with its own tag, or update the element of a cluster that moves to ${target}. Each other minor must keep a tag of its own.`,
       ),
     );
     if (!hasAutoscaler(listMinorGroups(applications))) {
@@ -113,10 +136,13 @@ const listTags = ({ resources }: ResourceGroup): SourceText[] =>
     .flatMap((container) => getText(getPath(container, 'image')) ?? [])
     .map((image) => getTagText(image));
 
-/** Two tags have the same result if one edit would change both. It is empty for a tag that cannot be edited. */
-const identifyLiteral = (tag: SourceText): string[] =>
-  tag
-    .splice(Number(tag.value.startsWith('v')), tag.value.length, '0')
+const listChartVersions = ({ resources }: ResourceGroup): SourceText[] =>
+  resources.filter(isAutoscalerDeployment).flatMap(({ chart }) => getText(chart?.version) ?? []);
+
+/** Two versions have the same result if one edit would change both. It is empty for a version that cannot be edited. */
+const identifyLiteral = (version: SourceText): string[] =>
+  version
+    .splice(Number(version.value.startsWith('v')), version.value.length, '0')
     .slice(0, 1)
     .map((edits) => JSON.stringify(edits));
 

@@ -42,8 +42,12 @@ export function expandControllers(
       ...child,
       unsupportedCause: resource.unsupportedCause ?? child.unsupportedCause,
     });
-    return readController(context, resource, listRelated).flatMap(({ resources }) =>
-      expandControllers(context, { resources: resources.map(inheritCause), listRelated }, [...owners, owner]),
+    return readController(context, resource, listRelated).flatMap(({ resources, partition }) =>
+      expandControllers(
+        context,
+        { resources: resources.map(inheritCause), listRelated, partition: group.partition ?? partition },
+        [...owners, owner],
+      ),
     );
   });
   return [group, ...installed];
