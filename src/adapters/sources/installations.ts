@@ -6,7 +6,9 @@ import { getTagText } from '../../domain/sources/changes.ts';
 import type { Declaration, Resource } from '../../domain/sources/declaration.ts';
 import { type Location, UNKNOWN } from '../../domain/sources/text.ts';
 import {
+  createString,
   createUnknown,
+  findUnknownPart,
   getItems,
   getPath,
   getString,
@@ -93,7 +95,10 @@ export function findDeclarations(
         PLACEHOLDER.test(tagText.value || image.value)
       )
         return createUnsupported(
-          image ? createUnknown(`the image ${image.value}`, imageValue.locate) : imageValue,
+          image
+            ? (findUnknownPart(createString(tagText ?? image)) ??
+                createUnknown(`the image ${image.value}`, imageValue.locate))
+            : imageValue,
           value,
         );
       return {

@@ -160,10 +160,17 @@ export function getEntries(value: Value | undefined): [string, Value][] {
   return value.listKeys().map((key) => [key, value.get(key) ?? NULL_VALUE]);
 }
 
+/** The first unknown part of a string, if its source describes it. */
+export function findUnknownPart(value: Value): UnknownValue | undefined {
+  const offset = getText(value)?.value.indexOf(UNKNOWN) ?? -1;
+  const location = offset < 0 ? undefined : getText(value)?.locate(offset);
+  return location?.cause === undefined ? undefined : createUnknown(location.cause, () => location);
+}
+
 export const markUnknown = (value: Value): UnknownValue =>
   value.kind === 'unknown'
     ? { ...createUnknown(value.description, value.locate), advice: value.advice }
-    : createUnknown('an expression', value.locate);
+    : (findUnknownPart(value) ?? createUnknown('an expression', value.locate));
 
 export const nestLiteral = (path: string[], literal: Literal): Literal =>
   path.reduceRight((nested, key) => ({ [key]: nested }), literal);
