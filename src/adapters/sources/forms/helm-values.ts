@@ -17,6 +17,7 @@ import { renderIfTemplate } from '../go-template.ts';
 import { listItemRanges } from '../list-items.ts';
 import { isInsideAny, listAncestors } from '../paths.ts';
 import { mayConcernAutoscaler, parseIfValid } from '../resources.ts';
+import { HCL_PATH } from '../scan.ts';
 import { parseYamlValue } from '../yaml/values.ts';
 import { hasCandidate, isAutoscalerChart, isPackagedChart, listDependencies, renderLocalChart } from './helm-chart.ts';
 import { SCRIPT_PATH } from './helm-command.ts';
@@ -60,7 +61,7 @@ export const findHelmEntryPoints: Form = (context) => {
         (/(?:^|\/)(?:Chart|values)\.yaml$/.test(path) && allDirectories.has(posix.dirname(path)));
       const content = context.peekFile(path)?.value ?? '';
       return (
-        (/\.ya?ml$/.test(path) || context.selectedPaths.has(path)) &&
+        (/\.ya?ml$/.test(path) || (context.selectedPaths.has(path) && !HCL_PATH.test(path))) &&
         !isChartFile &&
         !posix.basename(path).includes('schema') &&
         VALUES_HINT.test(content) &&

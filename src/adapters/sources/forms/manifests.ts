@@ -6,6 +6,7 @@ import type { Form, SourceContext } from '../context.ts';
 import { renderIfTemplate } from '../go-template.ts';
 import { isInsideAny, listAncestors } from '../paths.ts';
 import { getName, hasKind, parseResources } from '../resources.ts';
+import { HCL_PATH } from '../scan.ts';
 import { SCRIPT_PATH } from './helm-command.ts';
 import { isChartTemplate, listChartDirectories } from './helm-values.ts';
 import { isHelmfile } from './helmfile.ts';
@@ -40,7 +41,7 @@ export const findManifestEntryPoints: Form = (context) => {
   const { candidatePaths, selectedPaths, peekFile } = context;
   const chartDirectories = listChartDirectories(context);
   const isManifest = (path: string): boolean =>
-    selectedPaths.has(path) ||
+    (selectedPaths.has(path) && !HCL_PATH.test(path)) ||
     (/\.(?:ya?ml|json)$/.test(path) && !isChartTemplate(chartDirectories, path) && !SCRIPT_PATH.test(path));
 
   // An ApplicationSet's generator, or a selected object that applies a directory, can reach the autoscaler without naming it.
@@ -48,13 +49,7 @@ export const findManifestEntryPoints: Form = (context) => {
   const paths = context.paths.filter((path) => {
     const isCandidate = candidatePaths.has(path) || context.matches.applicationSet.has(path);
     const mayApplyCandidate = hasUnselectedCandidate && /\.ya?ml$/.test(path) && isInsideAny(selectedPaths, path);
-    if (
-      !(isCandidate || mayApplyCandidate) ||
-      !isManifest(path) ||
-      isKustomization(path) ||
-      /\.(?:tf|tofu|hcl)$/.test(path)
-    )
-      return false;
+    if (!(isCandidate || mayApplyCandidate) || !isManifest(path) || isKustomization(path)) return false;
     const content = peekFile(path)?.value ?? '';
     return (isCandidate ? OBJECT_KIND : DIRECTORY_OWNER_KIND).test(content) && !isHelmfile(content);
   });
