@@ -165,6 +165,24 @@ ${buildVariable('values', '[]')}${buildRelease('  set = var.set\n\n  values = «
   }),
 )('bump edits %s', (_, files) => expectEdits(files));
 
+test('a .tf file as the path is not read as YAML', () =>
+  expectEdits(
+    buildRelease(`  values = [<<EOT\nautoDiscovery:\n  clusterName: prod\nimage:\n  tag: ${OLD_TAG}\nEOT\n  ]`),
+    {
+      path: 'main.tf',
+    },
+  ));
+
+test('the root modules of other paths do not count towards the limit of parser steps', async () => {
+  const padding = buildLocal('ports', `[${'443, '.repeat(300)}]`);
+  const files = Object.fromEntries(
+    Array.from({ length: 20 }, (_, index) => [`eks/${index}/main.tf`, padding + buildTagRelease('"v1.31.0"')]),
+  );
+  const options = { maxHclStepCount: 20_000 };
+  expect(Object.keys((await bumpFiles(files, { ...options, path: 'eks/7' })).edited)).toEqual(['eks/7/main.tf']);
+  await expect(bumpFiles(files, options)).rejects.toThrow('the HCL files together exceed the limit of 20000');
+});
+
 test('check does not pass a map of charts that lacks the minor', async () => {
   const content =
     buildLocal('charts', '{ "1.34" = "9.54.0" }') + buildTagRelease('"v1.35.2"', 'local.charts[var.cluster_version]');

@@ -138,6 +138,7 @@ export async function readSources(
       return { ...summary, entryPoint, referencedPaths: new Set(), declarations: [], partitions: [] };
     const evaluation = evaluateEntryPoint(entryPoint, new Map());
     const { dependencies, referencedPaths, isReader } = evaluation;
+    hclParser?.finishEntryPoint(hasSelectedPath(dependencies));
     // What an entry point reads through a reference depends on the selection.
     if (referencedPaths.size === 0 && !hasSelectedPath(dependencies)) summaries?.set(key, { dependencies, isReader });
     return evaluation;

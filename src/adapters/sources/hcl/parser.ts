@@ -13,6 +13,8 @@ const MAX_LENGTH = 4 * 2 ** 20;
 // A syntax tree is outside the JavaScript heap, and takes 50 to 270 bytes for each step of the parser.
 const MAX_FILE_STEP_COUNT = 1_000_000;
 const DEFAULT_MAX_TOTAL_STEP_COUNT = 6_000_000;
+// Bounds the duration of a read, because a freed tree takes no memory.
+const MAX_FREED_STEP_COUNT = 40_000_000;
 const STEPS_PER_CALLBACK = 100;
 // `Node.children` creates an object on the heap for each child.
 const MAX_CHILD_COUNT = 50_000;
@@ -50,15 +52,46 @@ export function inspectHcl<Result>(content: string, inspect: (root: Node) => Res
 const rootsByText = new WeakMap<SourceText, Node | InputError>();
 
 /** The state of the `limitParserSteps` call in progress. */
-let usage: { stepCount: number; maxStepCount: number; error?: InputError } | undefined;
+let usage: ParserUsage | undefined;
+
+interface ParserUsage {
+  /** Of the syntax trees that are in memory. */
+  stepCount: number;
+  maxStepCount: number;
+  freedStepCount: number;
+  /** Parsed since the last call of `finishEntryPoint`. */
+  recentTrees: { text: SourceText; tree: Tree; stepCount: number }[];
+  freedTexts: WeakSet<SourceText>;
+  error?: InputError;
+}
 
 /** Throws if the files that `action` parses together exceed `maxStepCount`, even if `action` catches that error. */
 export function limitParserSteps<Result>(action: () => Result, maxStepCount = DEFAULT_MAX_TOTAL_STEP_COUNT): Result {
-  usage = { stepCount: 0, maxStepCount };
+  usage = { stepCount: 0, maxStepCount, freedStepCount: 0, recentTrees: [], freedTexts: new WeakSet() };
   using _ = { [Symbol.dispose]: () => void (usage = undefined) };
   const result = action();
   if (usage.error) throw usage.error;
   return result;
+}
+
+/**
+ * Unless `isSelected`, frees the entry point's syntax trees, so its values must not be read again. A file that has been
+ * parsed twice is kept, because it is shared.
+ */
+export function finishEntryPoint(isSelected: boolean): void {
+  for (const { text, tree, stepCount } of usage?.recentTrees.splice(0) ?? []) {
+    if (!usage || isSelected || usage.freedTexts.has(text)) continue;
+    tree.delete();
+    rootsByText.delete(text);
+    usage.freedTexts.add(text);
+    usage.stepCount -= stepCount;
+    usage.freedStepCount += stepCount;
+    if (usage.freedStepCount > MAX_FREED_STEP_COUNT)
+      usage.error ??= createReadError(
+        text.locate(0)?.path ?? 'a template',
+        `the HCL files of other paths together exceed the limit of ${MAX_FREED_STEP_COUNT} parser steps`,
+      );
+  }
 }
 
 /** Skips each subtree that is too small to hold a node with more than `MAX_CHILD_COUNT` children. */
@@ -82,6 +115,7 @@ function parseWithinLimits(text: SourceText): Node | InputError {
   const tree = parseHcl(text.value, () => (stepCount += STEPS_PER_CALLBACK) > maxStepCount);
   if (tree) {
     if (usage) usage.stepCount += stepCount;
+    usage?.recentTrees.push({ text, tree, stepCount });
     const oversizedNode = findOversizedNode(tree);
     return oversizedNode
       ? createHclError(text, oversizedNode, `a block or an expression has more than ${MAX_CHILD_COUNT} elements`)
