@@ -18,8 +18,8 @@ export interface Location {
   /** Relative to the repository's root. */
   path: string;
   line: number;
-  /** At an `UNKNOWN` part of a string, a noun phrase for what could not be evaluated. */
-  cause?: string;
+  /** At an `UNKNOWN` part of a string, what could not be evaluated. */
+  cause?: { description: string; advice?: string };
 }
 
 export interface SourceText {

@@ -164,7 +164,7 @@ export function getEntries(value: Value | undefined): [string, Value][] {
 export function findUnknownPart(value: Value): UnknownValue | undefined {
   const offset = getText(value)?.value.indexOf(UNKNOWN) ?? -1;
   const location = offset < 0 ? undefined : getText(value)?.locate(offset);
-  return location?.cause === undefined ? undefined : createUnknown(location.cause, () => location);
+  return location?.cause && { kind: 'unknown', ...location.cause, locate: () => location };
 }
 
 export const markUnknown = (value: Value): UnknownValue =>
