@@ -19,13 +19,20 @@ export interface ChartRelease {
   locate: () => Location | undefined;
 }
 
+export interface ObjectId {
+  name: string;
+  namespace: string;
+}
+
 /** A Kubernetes object. */
 export interface Resource {
   value: Value;
   /** The release that renders it. */
   chart?: ChartRelease;
-  /** The names that Kustomize's prefixes and suffixes gave it, latest last. References keep the original name. */
-  aliases?: string[];
+  /** The name with Kustomize's prefixes and suffixes. `value` and the references to it keep the original name. */
+  currentName?: string;
+  /** The identifiers that it had before Kustomize's transformers, oldest first. */
+  previousIds?: ObjectId[];
   /** Set on an unknown `value` that is known to hold an autoscaler. */
   isAutoscaler?: true;
   /** A construct that may change any part of the object, and so of the objects that it installs. */

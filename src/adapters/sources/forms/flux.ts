@@ -16,7 +16,7 @@ import { getName, hasKind } from '../resources.ts';
 import { decodeYaml, parseYamlValue } from '../yaml/values.ts';
 import { createFileLayer, getVersionConstraint, isDedicatedName, renderRelease } from './helm-chart.ts';
 import { readAppliedDirectory, resolveRootPath } from './kustomize-directory.ts';
-import { applyTransformers } from './kustomize-patches.ts';
+import { applyTransformers } from './kustomize-transformers.ts';
 
 /** The last object of that name wins, as after a Kustomize generator that replaces it. */
 function findObject(

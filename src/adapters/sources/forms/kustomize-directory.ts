@@ -2,21 +2,23 @@
 import { posix } from 'node:path';
 import type { Resource } from '../../../domain/sources/declaration.ts';
 import { UNKNOWN } from '../../../domain/sources/text.ts';
-import { getItems, getString, type Value } from '../../../domain/sources/value.ts';
+import { getString, type Value } from '../../../domain/sources/value.ts';
 import { formatExcerpt } from '../../../util/text.ts';
 import { AUTOSCALER_NAME, createUnsupportedGroup, type ResourceGroup, type SourceContext } from '../context.ts';
 import { isInside, isInsideAny, listAncestors, listPathsInside } from '../paths.ts';
 import { matchPaths, resolvePath } from '../references.ts';
 import { parseResources } from '../resources.ts';
 import { getRelevantPaths } from './kustomize-entry-points.ts';
-import { applyTransformers } from './kustomize-patches.ts';
-import { buildKustomization, findKustomization, isKustomization } from './kustomize.ts';
+import { hasOverrides } from './kustomize-overrides.ts';
+import { buildDirectory, findKustomization, isKustomization } from './kustomize.ts';
 
 export interface AppliedDirectory {
   /** An unknown part matches each directory in turn. */
   path: string;
   /** Has the `components`, `images` and `patches` of a kustomization. */
   overrides: Value;
+  /** True if the caller changes the objects further. */
+  hasPostProcessing?: boolean;
   isRecursive: boolean;
   locate: Value['locate'];
 }
@@ -27,27 +29,24 @@ export const resolveRootPath = (reference: Value): string =>
 
 export function readAppliedDirectory(
   context: SourceContext,
-  { path, overrides, isRecursive, locate }: AppliedDirectory,
+  { path, overrides, hasPostProcessing, isRecursive, locate }: AppliedDirectory,
 ): ResourceGroup[] {
   const directories = findDirectories(context, path);
   if (directories.length === 0 && AUTOSCALER_NAME.test(path))
     return [createUnsupportedGroup(`the directory ${formatExcerpt(path)}, which is not in the repository`, locate)];
 
-  const hasOverrides = ['components', 'images', 'patches'].some((field) => getItems(overrides, field).length > 0);
+  const isModified = hasOverrides(overrides) || hasPostProcessing;
   return directories.flatMap((directory) => {
     // Without overrides, the selected files are their own entry points.
     const isSelected =
       isInsideAny(context.selectedPaths, directory) ||
       context.selectedPaths.values().some((other) => isInside(directory, other));
-    if (isSelected && !hasOverrides) context.addReference(directory);
-    if ((isSelected && !hasOverrides) || context.peekFile(posix.join(directory, 'Chart.yaml'))) return [];
-    const resources = readDirectory(context, directory, isRecursive);
-    if (resources.length === 0) return [];
-    const withComponents = getItems(overrides, 'components').reduce((inherited, component) => {
-      const componentPath = findKustomization(context, resolvePath(directory, component));
-      return componentPath ? buildKustomization(context, componentPath, inherited) : inherited;
-    }, resources);
-    return { resources: applyTransformers(withComponents, overrides) };
+    if (isSelected && !isModified) context.addReference(directory);
+    if ((isSelected && !isModified) || context.peekFile(posix.join(directory, 'Chart.yaml'))) return [];
+    const paths = listAppliedPaths(context, directory, isRecursive);
+    if (paths.length === 0) return [];
+    const resources = findKustomization(context, directory) ? [] : paths.flatMap((file) => readObjects(context, file));
+    return { resources: buildDirectory(context, directory, overrides, resources) };
   });
 }
 
@@ -61,7 +60,7 @@ function findDirectories({ paths }: SourceContext, path: string): string[] {
 }
 
 /** A subdirectory with a kustomization is built instead of searched. */
-function readDirectory(context: SourceContext, directory: string, isRecursive: boolean): Resource[] {
+function listAppliedPaths(context: SourceContext, directory: string, isRecursive: boolean): string[] {
   const relevantPaths = getRelevantPaths(context);
   const paths = (isRecursive ? listPathsInside(context.paths, directory) : context.listDirectory(directory)).filter(
     (path) => /\.ya?ml$/.test(path) || isKustomization(path),
@@ -74,11 +73,11 @@ function readDirectory(context: SourceContext, directory: string, isRecursive: b
         .some((ancestor) => builtDirectories.has(ancestor)),
   );
   if (!rootPaths.some((path) => relevantPaths.has(path))) return [];
-  return rootPaths
-    .filter((path) => relevantPaths.has(path) || context.matches.role.has(path))
-    .flatMap((path) => {
-      if (isKustomization(path)) return buildKustomization(context, path);
-      const text = context.readFile(path);
-      return text ? parseResources(text) : [];
-    });
+  return rootPaths.filter((path) => relevantPaths.has(path) || context.matches.role.has(path));
+}
+
+function readObjects(context: SourceContext, path: string): Resource[] {
+  if (isKustomization(path)) return buildDirectory(context, posix.dirname(path));
+  const text = context.readFile(path);
+  return text ? parseResources(text) : [];
 }

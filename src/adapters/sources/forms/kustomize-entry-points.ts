@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import type { Form, SourceContext } from '../context.ts';
 import { isInsideAny, joinPath } from '../paths.ts';
-import { buildKustomization, findKustomization, isKustomization } from './kustomize.ts';
+import { buildDirectory, findKustomization, isKustomization } from './kustomize.ts';
 
 const relevantPathsByScan = new WeakMap<ReadonlySet<string>, Set<string>>();
 
@@ -37,5 +37,8 @@ export const findKustomizeEntryPoints: Form = (context) => {
     ? []
     : context.paths.filter((path) => selectedPaths.has(path) || selectedPaths.has(posix.dirname(path)));
   const paths = [...relevantPaths, ...fallbackPaths].filter(isKustomization);
-  return paths.map((path) => ({ path, read: (current) => [{ resources: buildKustomization(current, path) }] }));
+  return paths.map((path) => ({
+    path,
+    read: (current) => [{ resources: buildDirectory(current, posix.dirname(path)) }],
+  }));
 };

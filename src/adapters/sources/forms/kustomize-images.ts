@@ -1,5 +1,6 @@
 // Kustomize's `images` transformer. An image that a lower layer sets can be overridden by an entry in this one.
 import { parseImage } from '../../../domain/model/image.ts';
+import type { Resource } from '../../../domain/sources/declaration.ts';
 import {
   addTextOverride,
   combineOptions,
@@ -11,63 +12,109 @@ import {
   UNKNOWN,
 } from '../../../domain/sources/text.ts';
 import {
-  appendItem,
   createString,
-  getItems,
+  createUnknown,
   getPath,
   getString,
   getText,
+  type Literal,
   setPath,
-  transformChildren,
+  type UnknownValue,
   type Value,
 } from '../../../domain/sources/value.ts';
+import { formatExcerpt } from '../../../util/text.ts';
+import { hasAutoscalerName } from '../context.ts';
+import { hasKind } from '../resources.ts';
+import { splitSpecPath, updateFields, updateSpecifiedFields } from './kustomize-fields.ts';
+import { type Match, matchPattern } from './kustomize-selectors.ts';
+import { findUnknownKey } from './unknown-keys.ts';
 
 const IMAGE_PATH = ['spec', 'template', 'spec', 'containers', '*', 'image'];
+// Kustomize appends this to `name` without a group, so it binds to the last alternative only.
+const TAG_AND_DIGEST = String.raw`(:[\w.{}-]*)?(@sha256:[\w.{}-]*)?$`;
 
-export function applyImages(deployment: Value, kustomization: Value, [key, ...rest] = IMAGE_PATH): Value {
-  if (key !== undefined)
-    return transformChildren(deployment, (child, name) =>
-      key === '*' || key === name ? applyImages(child, kustomization, rest) : child,
-    );
-  const text = getText(deployment);
-  return text ? createString(transformImage(text, kustomization)) : deployment;
+type AppendEntry = (entry: Literal) => EditOptions;
+
+/** `specs` name further fields that hold an image. */
+export function applyImages(resource: Resource, entries: Value[], specs: Value[], appendEntry?: AppendEntry): Resource {
+  const isDeployment = hasKind(resource, 'Deployment');
+  const customSpecs = specs.filter((spec) => !isDeployment || splitSpecPath(spec).at(-1) !== 'image');
+  const { value } = updateSpecifiedFields(resource, entries.length > 0 ? customSpecs : [], (field) => {
+    const entry = entries.find((candidate) => matchEntry(candidate, getString(field) ?? '') !== false);
+    return entry
+      ? createUnknown('an image transformer with a custom field spec', entry.locate)
+      : (field ?? createString(''));
+  });
+  const transformField = (field: Value = createString('')): Value => {
+    const text = getText(field);
+    return text ? transformImage(text, entries, appendEntry) : field;
+  };
+  return { ...resource, value: isDeployment ? updateFields(value, IMAGE_PATH, transformField, false) : value };
 }
 
-function transformImage(image: SourceText, kustomization: Value): SourceText {
-  const entries = getItems(kustomization, 'images');
+function matchEntry(entry: Value, image: string): Match {
+  const name = getString(entry, 'name');
+  return name === undefined ? undefined : matchPattern(name, image, '^', TAG_AND_DIGEST);
+}
+
+/** A pattern may also select the images of other workloads, which must keep their tag. */
+function isDedicatedEntry(entry: Value): boolean {
+  const name = getString(entry, 'name') ?? '';
+  return !/[|*+?[]/.test(name) || (hasAutoscalerName(name) && !name.includes('|'));
+}
+
+function findUnsupportedCause(entry: Value, match: Match): UnknownValue | undefined {
+  const fields = ['newName', 'newTag', 'digest'].map((field) => getPath(entry, field));
+  // How often the suffix is appended depends on Kustomize's version.
+  const hasSuffix = getString(entry, 'tagSuffix') && !getString(entry, 'newTag') && !getString(entry, 'digest');
+  return (
+    findUnknownKey(entry, 'name newName newTag digest tagSuffix', 'an images entry') ??
+    (match
+      ? undefined
+      : createUnknown(`the image pattern ${formatExcerpt(getString(entry, 'name') ?? '')}`, entry.locate)) ??
+    (hasSuffix ? createUnknown('a tagSuffix', entry.locate) : fields.find((field) => field?.kind === 'unknown'))
+  );
+}
+
+function transformImage(image: SourceText, entries: Value[], appendEntry?: AppendEntry): Value {
   let lastEntry: Value | undefined;
   let result = image;
   for (const entry of entries) {
-    // A name with a tag selects only that tag.
-    const names = [parseImage(result.value).repository, result.value.replace(/@.*/, ''), result.value];
-    if (!names.includes(getString(entry, 'name') ?? '')) continue;
+    const match = matchEntry(entry, result.value);
+    if (match === false) continue;
+    const cause = findUnsupportedCause(entry, match);
+    if (cause) return cause;
     result = applyEntry(result, entry);
-    lastEntry = entry;
+    lastEntry = isDedicatedEntry(entry) ? entry : undefined;
   }
 
   const { repository: name } = parseImage(result.value);
-  return addTextOverride(result, (newImage): EditOptions => {
-    const { repository, tag, digest } = parseImage(newImage);
-    if (name.includes(UNKNOWN)) return [];
-    // `newTag` alone would drop the digest, and `digest` alone the tag.
-    const fields: Record<string, string> =
-      repository === name ? { ...(tag && { newTag: tag }), ...(digest && { digest }) } : { newName: repository };
-    if (!lastEntry) return appendItem(kustomization, ['images'], { name, ...fields });
-    const entry = lastEntry;
-    const changedFields = Object.entries(fields).filter(([field, value]) => getString(entry, field) !== value);
-    return changedFields.map(([field, value]) => setPath(entry, [field], value)).reduce(combineOptions, [[]]);
-  });
+  return createString(
+    addTextOverride(result, (newImage): EditOptions => {
+      const { repository, tag, digest } = parseImage(newImage);
+      if (name.includes(UNKNOWN)) return [];
+      // `newTag` alone would drop the digest, and `digest` alone the tag.
+      const fields: Record<string, string> =
+        repository === name ? { ...(tag && { newTag: tag }), ...(digest && { digest }) } : { newName: repository };
+      const entry = lastEntry;
+      const changedFields = Object.entries(fields).filter(([field, value]) => getString(entry, field) !== value);
+      const options = entry
+        ? changedFields.map(([field, value]) => setPath(entry, [field], value)).reduce(combineOptions, [[]])
+        : [];
+      return [...options, ...(appendEntry?.({ name, ...fields }) ?? [])];
+    }),
+  );
 }
 
 function applyEntry(image: SourceText, entry: Value): SourceText {
   const { repository } = parseImage(image.value);
   const [newName, newTag, digest] = ['newName', 'newTag', 'digest'].map((field) => {
-    const value = getPath(entry, field);
-    return value?.kind === 'unknown' ? createComputedText(UNKNOWN) : getText(value);
+    const text = getText(getPath(entry, field));
+    if (!text?.value) return undefined;
+    return isDedicatedEntry(entry) ? text : { ...createComputedText(text.value), locate: text.locate };
   });
   // The entry selects the image by its name, so that name must not change below it.
   const name = newName ?? repository;
-  if (getPath(entry, 'tagSuffix')) return joinTexts(name, ':', UNKNOWN);
   if (!newTag && !digest) return joinTexts(name, sliceText(image, repository.length));
   return joinTexts(name, ...(newTag ? [':', newTag] : []), ...(digest ? ['@', digest] : []));
 }

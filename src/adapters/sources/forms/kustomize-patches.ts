@@ -1,11 +1,11 @@
-// Applies a kustomization's patches and images, and lets it override what its bases declare.
-import { posix } from 'node:path';
+// Applies a kustomization's patches, and lets it override what its bases declare.
 import type { Resource } from '../../../domain/sources/declaration.ts';
-import { applyJsonOperation, markUncertain, mergePatch } from '../../../domain/sources/patches.ts';
+import { applyJsonOperation, markListsUnknown, markUncertain, mergePatch } from '../../../domain/sources/patches.ts';
 import type { EditOptions } from '../../../domain/sources/text.ts';
 import {
   addOverride,
   appendItem,
+  createUnknown,
   ENCODED_YAML,
   getItems,
   getPath,
@@ -14,119 +14,134 @@ import {
   nestLiteral,
   setPath,
   transformChildren,
+  type UnknownValue,
   type Value,
 } from '../../../domain/sources/value.ts';
-import { getName, hasKind, parseIfValid } from '../resources.ts';
+import { getName, hasKind, listObjects, parseIfValid } from '../resources.ts';
 import { parseYamlValues } from '../yaml/values.ts';
-import { applyImages } from './kustomize-images.ts';
+import { updateFields } from './kustomize-fields.ts';
+import {
+  isClusterScoped,
+  listIds,
+  type Match,
+  matchAll,
+  matchIds,
+  matchMetadata,
+  replaceValue,
+  storeCurrentId,
+} from './kustomize-selectors.ts';
+import { findUnknownKey, markUnsupported } from './unknown-keys.ts';
 
-interface Patch {
+export interface Patch {
   target: Value | undefined;
+  options: Value | undefined;
   /** A partial object, or a list of JSON patch operations. */
   body: Value;
 }
 
-type ReadPatchFile = (reference: Value) => Value[];
-
-/** `kustomization` may also be the part of a Flux or Argo CD object that has the same fields. */
-export function applyTransformers(
-  resources: Resource[],
-  kustomization: Value,
-  readFile: ReadPatchFile = () => [],
-): Resource[] {
-  const patches = listPatches(kustomization, readFile);
-  return resources.flatMap((resource) => {
-    const matches = (resource.value.kind === 'map' ? patches : []).flatMap((patch) => {
-      const results = matchTarget(resource, patch);
-      if (results.includes(false)) return [];
-      return results.includes(undefined) ? { ...patch, body: markUncertain(patch.body) } : patch;
-    });
-    const patched = matches.reduce<Value | undefined>(
-      (value, { body }) => value && applyPatch(value, body),
-      resource.value,
-    );
-    return patched ? { ...resource, value: addOverrides({ ...resource, value: patched }, kustomization, matches) } : [];
-  });
+export interface PatchContext {
+  readDocuments: (reference: Value) => Value[];
+  /** Set if a kustomization replaces the OpenAPI schema, which decides how lists are merged. */
+  customSchema?: UnknownValue;
 }
 
-function listPatches(kustomization: Value, readFile: ReadPatchFile): Patch[] {
-  return ['patchesStrategicMerge', 'patches', 'patchesJson6902'].flatMap((field) =>
-    getItems(kustomization, field).flatMap((item) => {
-      const isInline = item.kind === 'string' && item.text.value.includes('\n');
-      const content = isInline ? item : getPath(item, 'patch');
-      const inlineBodies =
-        content?.kind === 'string' ? (parseIfValid(content.text, parseYamlValues) ?? []) : content && [content];
-      return (inlineBodies ?? readFile(getPath(item, 'path') ?? item)).map((body) => ({
-        target: getPath(item, 'target'),
-        // Kustomize rejects an empty patch, so the only operation is removed with its entry.
-        body:
-          body.kind === 'list' && getItems(body).length === 1
-            ? transformChildren(body, (operation) => ({ ...operation, remove: item.remove }))
-            : body,
-      }));
-    }),
+/** `item` is a path, a patch, or an entry with either. */
+export function listPatches(item: Value, { readDocuments, customSchema }: PatchContext): Patch[] {
+  const isInline = item.kind === 'string' ? /\n|^\{/.test(item.text.value) : getPath(item, 'spec') !== undefined;
+  const content = isInline ? item : (getPath(item, 'patch') ?? getPath(item, 'jsonOp'));
+  const inlineBodies =
+    content?.kind === 'string' ? (parseIfValid(content.text, parseYamlValues) ?? []) : content && [content];
+  const unknownKey = isInline
+    ? undefined
+    : findUnknownKey(item, 'apiVersion kind metadata path patch jsonOp target options', 'a patch');
+  const bodies = unknownKey ? [unknownKey] : (inlineBodies ?? readDocuments(getPath(item, 'path') ?? item));
+  return bodies
+    .flatMap((body) => (body.kind === 'map' ? listObjects(body) : body))
+    .filter(({ kind }) => kind !== 'null')
+    .map((body) => (customSchema && body.kind === 'map' ? markListsUnknown(body, customSchema) : body))
+    .map((body) => ({
+      target: getPath(item, 'target'),
+      options: getPath(item, 'options'),
+      // Kustomize rejects an empty patch, so the only operation is removed with its entry.
+      body:
+        body.kind === 'list' && getItems(body).length === 1
+          ? transformChildren(body, (operation) => ({ ...operation, remove: item.remove }))
+          : body,
+    }));
+}
+
+/** A target is compared with the original and the current identifier, and a patch without one with all of them. */
+export function matchPatch(resource: Resource, { target, body }: Patch): Match {
+  const ids = listIds(resource);
+  if (target)
+    return matchAll([
+      matchIds(resource, target, [...ids.slice(0, 1), ...ids.slice(-1)]),
+      matchMetadata(resource, target),
+    ]);
+  if (body.kind !== 'map') return undefined;
+  const namespace = resource.chart || isClusterScoped(resource) ? undefined : getString(body, 'metadata', 'namespace');
+  return (
+    hasKind(resource, getString(body, 'kind') ?? '') &&
+    ids.some((id) => id.name === getName({ value: body }) && id.namespace === (namespace ?? id.namespace))
   );
 }
 
-/** One result for each condition of the patch's target. It is undefined if the condition cannot be evaluated. */
-function matchTarget(resource: Resource, { target, body }: Patch): (boolean | undefined)[] {
-  const { value } = resource;
-  const names = [getName(resource), ...(resource.aliases ?? [])];
-  if (!target) return [hasKind(resource, getString(body, 'kind') ?? ''), names.includes(getName({ value: body }))];
+const formatContainerNames = (value: Value | undefined): string =>
+  getItems(value, 'spec', 'template', 'spec', 'containers')
+    .map((container) => getString(container, 'name'))
+    .join();
 
-  // A transformer or a chart may add a label, an annotation or a namespace, so only a match is certain.
-  const matchSelector = (field: string, selector: string): boolean | undefined => {
-    const terms = selector.split(',').map((term) => /^\s*([\w./-]+)\s*==?\s*([\w.-]+)\s*$/.exec(term) ?? []);
-    const results = terms.map(([, key = '', expected]) => {
-      const actual = getString(value, 'metadata', field, key);
-      return actual === undefined ? undefined : actual === expected;
-    });
-    return results.includes(false) ? false : results.every(Boolean) || undefined;
-  };
-  const matchers: Record<string, (condition: string) => boolean | undefined> = {
-    kind: (pattern) => matchPattern(pattern, [getString(value, 'kind') ?? '']),
-    name: (pattern) => matchPattern(pattern, names),
-    namespace: (pattern) => matchPattern(pattern, [getString(value, 'metadata', 'namespace') ?? pattern]) || undefined,
-    labelSelector: (selector) => matchSelector('labels', selector),
-    annotationSelector: (selector) => matchSelector('annotations', selector),
-  };
-  return Object.entries(matchers).map(([field, matchCondition]) => {
-    const condition = getString(target, field);
-    return condition ? matchCondition(condition) : true;
-  });
+/** The result is empty if the patch deletes the object. */
+export function applyPatch(resource: Resource, patch: Patch, storesId = true): Resource[] {
+  const match = resource.value.kind === 'map' && matchPatch(resource, patch);
+  if (match === false) return [resource];
+  const { body, options } = patch;
+  const optionCause = findUnknownKey(options, 'allowNameChange allowKindChange', "a patch's options");
+  if (body.kind === 'unknown' || optionCause)
+    return [markUnsupported(resource, body.kind === 'unknown' ? body : optionCause)];
+
+  const patched = patchValue(resource.value, patch);
+  const value = match ? patched : patchValue(resource.value, { ...patch, body: markUncertain(body) });
+  // An uncertain patch must not delete or rename the object, or shift the indexes of its containers.
+  const keepsStructure =
+    patched &&
+    getName({ value: patched }) === getName(resource) &&
+    formatContainerNames(patched) === formatContainerNames(resource.value);
+  if (match && !value) return [];
+  if (value?.kind !== 'map' || (!match && !keepsStructure)) {
+    const description = match ? 'a patch of the whole object' : 'a patch whose target cannot be evaluated';
+    return [markUnsupported(resource, createUnknown(description, body.locate))];
+  }
+  return [replaceValue(storesId && (options || body.kind === 'list') ? storeCurrentId(resource) : resource, value)];
 }
 
-/** `pattern` is a regular expression. Only `.*` and top-level alternatives are evaluated, so that it cannot backtrack. */
-function matchPattern(pattern: string, candidates: string[]): boolean | undefined {
-  const globs = pattern
-    .replace(/^\^?\((.*)\)\$?$/, '$1')
-    .replace(/[\^$]/g, '')
-    .replaceAll('.*', '*')
-    .split('|');
-  if (!globs.every((glob) => /^\*?[\w.:-]*\*?[\w.:-]*$/.test(glob))) return undefined;
-  return globs.some((glob) => candidates.some((candidate) => posix.matchesGlob(candidate, glob)));
-}
-
-function applyPatch(value: Value, body: Value): Value | undefined {
+function patchValue(value: Value, { body, options }: Patch): Value | undefined {
   if (body.kind === 'list') return body.listItems().reduce(applyJsonOperation, value);
-  // With a `target`, the name in the patch is a placeholder.
+  const isAllowed = (option: string): boolean => getString(options, option) === 'true';
+  // With a `target`, the identifier in the patch is a placeholder.
+  const keptPaths = [
+    ['apiVersion'],
+    ['metadata', 'namespace'],
+    ...(isAllowed('allowKindChange') ? [] : [['kind']]),
+    ...(isAllowed('allowNameChange') ? [] : [['metadata', 'name']]),
+  ];
   const patched = mergePatch(value, body);
   return (
     patched &&
-    transformChildren(patched, (child, key) =>
-      key === 'metadata' || key === 'kind' || key === 'apiVersion' ? (getPath(value, key) ?? child) : child,
-    )
+    keptPaths.reduce((current, path) => {
+      const field = getPath(value, ...path);
+      return updateFields(current, path, () => field ?? { kind: 'null', locate: value.locate }, field !== undefined);
+    }, patched)
   );
 }
 
-/** What a base declares is edited there if it may be. Otherwise the kustomization gets an image, a patch, or a line in its patch. */
-function addOverrides(resource: Resource, kustomization: Value, matches: Patch[]): Value {
+/** What a base declares is edited there if it may be. Otherwise the kustomization gets a patch, or a line in its patch. */
+export function addPatchOverrides(resource: Resource, kustomization: Value, patches: Patch[]): Value {
   const { value } = resource;
   const [kind = '', name] = [getString(value, 'kind'), getName(resource)];
   const appendPatch = (body: Literal): EditOptions =>
     appendItem(kustomization, ['patches'], { target: { kind, name }, patch: { [ENCODED_YAML]: body } });
 
-  if (kind === 'Deployment') return applyImages(value, kustomization);
   if (kind === 'ClusterRole' || kind === 'Role') {
     return transformChildren(value, (rules, key) =>
       key === 'rules' && rules.kind === 'list'
@@ -141,7 +156,7 @@ function addOverrides(resource: Resource, kustomization: Value, matches: Patch[]
     );
   }
   if (kind !== 'HelmRelease' && kind !== 'Application') return value;
-  const last = matches.at(-1);
+  const last = patches.findLast((patch) => matchPatch(resource, patch) !== false);
   const isOwnPatch = last?.body.kind === 'map' && (!last.target || getString(last.target, 'name') === name);
   return addOverride(value, ([key = '', ...path], literal) => [
     ...(isOwnPatch ? setPath(last.body, [key, ...path], literal) : []),

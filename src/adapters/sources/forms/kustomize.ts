@@ -1,112 +1,160 @@
 // Builds a kustomization, as far as it concerns the autoscaler.
 import { posix } from 'node:path';
 import type { Resource } from '../../../domain/sources/declaration.ts';
-import { createLayer } from '../../../domain/sources/layers.ts';
-import { mergePatch } from '../../../domain/sources/patches.ts';
-import { type SourceText, UNKNOWN } from '../../../domain/sources/text.ts';
+import type { SourceText } from '../../../domain/sources/text.ts';
 import {
   createList,
-  createMap,
-  createRecord,
-  createString,
+  createUnknown,
   getItems,
-  getOrCreateMap,
   getPath,
   getString,
-  isAbsent,
+  getText,
+  type UnknownValue,
   type Value,
 } from '../../../domain/sources/value.ts';
 import { formatExcerpt } from '../../../util/text.ts';
 import { AUTOSCALER_NAME, createUnsupportedGroup, type SourceContext } from '../context.ts';
 import { createReferenceError, readReferencedFiles, resolvePath } from '../references.ts';
-import { getName, hasKind, parseIfValid, parseResources } from '../resources.ts';
+import { hasKind, listObjects, parseIfValid, parseResources } from '../resources.ts';
 import { parseYamlValue, parseYamlValues } from '../yaml/values.ts';
-import { createFileLayer, getVersionConstraint, renderRelease } from './helm-chart.ts';
-import { applyTransformers } from './kustomize-patches.ts';
+import { updateFields } from './kustomize-fields.ts';
+import { applyGenerators } from './kustomize-generators.ts';
+import { mergeOverrides } from './kustomize-overrides.ts';
+import { applyTransformers } from './kustomize-transformers.ts';
+import { findUnknownKey, markUnsupported } from './unknown-keys.ts';
 
 const FILE_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 const REMOTE_REFERENCE = /^(?:\w+:\/\/|git@|git::|(?:github|gitlab)\.com\/|bitbucket\.org\/)/;
 const MAX_BUILD_COUNT = 1000;
+// Those of the last line cannot change an image, a flag or a rule.
+const KUSTOMIZATION_KEYS = `resources bases components configurations openapi vars generators transformers generatorOptions
+  configMapGenerator secretGenerator helmCharts helmGlobals helmChartInflationGenerator patches patchesStrategicMerge patchesJson6902
+  namespace namePrefix nameSuffix labels commonLabels commonAnnotations replicas images imageTags replacements
+  apiVersion kind metadata crds validators sortOptions buildMetadata`;
 
 export const isKustomization = (path: string): boolean => FILE_NAMES.includes(posix.basename(path));
 
 export const findKustomization = (context: SourceContext, directory: string): string | undefined =>
   context.listDirectory(directory).find(isKustomization);
 
-export const buildKustomization = (context: SourceContext, path: string, inherited: Resource[] = []): Resource[] =>
-  buildLayer({ context, buildCount: 0 }, [path], inherited);
-
 interface Build {
   context: SourceContext;
   buildCount: number;
+  configurations: Value[];
+  variables: Value[];
+  customSchema?: UnknownValue;
 }
 
-/** `stack` has this kustomization's path first, then those that include it. A component transforms `inherited`. */
-function buildLayer(build: Build, stack: string[], inherited: Resource[]): Resource[] {
+interface BuildLayer {
+  directory: string;
+  /** This kustomization's path first, then those that include it. */
+  stack: string[];
+  /** The objects that a component transforms. */
+  inherited: Resource[];
+  /** The index of the first of the build's `configurations` that applies. */
+  configurationIndex: number;
+  parseFile: (text: SourceText) => Resource[];
+}
+
+/** `overrides` has a controller's options. The `inherited` objects are those of a directory that has no kustomization. */
+export function buildDirectory(
+  context: SourceContext,
+  directory: string,
+  overrides?: Value,
+  inherited: Resource[] = [],
+): Resource[] {
+  const build: Build = { context, buildCount: 0, configurations: [], variables: [] };
+  const path = findKustomization(context, directory);
+  const text = path === undefined ? undefined : context.readFile(path);
+  const own = text && parseYamlValue(text);
+  const kustomization = overrides ? mergeOverrides(own, overrides) : own;
+  const layer = { directory, stack: [path ?? directory], inherited, configurationIndex: 0, parseFile: parseResources };
+  const resources = kustomization ? buildLayer(build, layer, kustomization) : inherited;
+  return resources.map((resource) => markVariables(resource, build.variables));
+}
+
+const parseDocuments = (text: SourceText): Value[] =>
+  (parseIfValid(text, parseYamlValues) ?? []).filter(({ kind }) => kind !== 'null');
+
+const parsePlugins = (text: SourceText): Resource[] =>
+  parseDocuments(text)
+    .flatMap(listObjects)
+    .map((value) => ({ value }));
+
+/** Undefined if `reference` is remote, or is missing from a kustomization that does not mention the autoscaler. */
+function readReference(build: Build, layer: BuildLayer, reference: Value): Resource[] | undefined {
   const { context } = build;
-  const [path = ''] = stack;
-  const directory = posix.dirname(path);
+  const { directory, stack, inherited } = layer;
+  const name = getString(reference) ?? '';
+  if (REMOTE_REFERENCE.test(name)) return undefined;
+  const referencedPath = resolvePath(directory, reference);
+  const file = context.readFile(referencedPath);
+  if (file) return [...inherited, ...layer.parseFile(file)];
+  const path = findKustomization(context, referencedPath);
+  if (path === undefined) {
+    if (context.candidatePaths.has(stack[0] ?? '') || stack.length === 1)
+      throw createReferenceError(reference, `${formatExcerpt(name)} does not exist`);
+    return undefined;
+  }
+  if (stack.includes(path))
+    throw createReferenceError(
+      reference,
+      `the kustomizations form a cycle: ${[path, ...stack].toReversed().join(' > ')}`,
+    );
+  if (++build.buildCount > MAX_BUILD_COUNT)
+    throw createReferenceError(reference, `the kustomization includes more than ${MAX_BUILD_COUNT} others`);
   const text = context.readFile(path);
   const kustomization =
-    text &&
-    (context.candidatePaths.has(path) || stack.length === 1
-      ? parseYamlValue(text)
-      : parseIfValid(text, parseYamlValue));
-  if (!kustomization) return inherited;
-
-  const remoteReferences: Value[] = [];
-  function readReference(reference: Value, resources: Resource[]): Resource[] {
-    const name = getString(reference) ?? '';
-    if (REMOTE_REFERENCE.test(name)) {
-      remoteReferences.push(reference);
-      return resources;
-    }
-    const referencedPath = resolvePath(directory, reference);
-    const file = context.readFile(referencedPath);
-    if (file) return [...resources, ...parseResources(file)];
-    const basePath = findKustomization(context, referencedPath);
-    if (basePath === undefined) {
-      if (context.candidatePaths.has(path) || stack.length === 1)
-        throw createReferenceError(reference, `${formatExcerpt(name)} does not exist`);
-      return resources;
-    }
-    if (stack.includes(basePath))
-      throw createReferenceError(
-        reference,
-        `the kustomizations form a cycle: ${[basePath, ...stack].toReversed().join(' > ')}`,
-      );
-    if (++build.buildCount > MAX_BUILD_COUNT)
-      throw createReferenceError(reference, `the kustomization includes more than ${MAX_BUILD_COUNT} others`);
-    return buildLayer(build, [basePath, ...stack], resources);
-  }
-  const readFiles = (reference: Value, parse: (file: SourceText) => Value): Value[] =>
-    readReferencedFiles(context, directory, reference, parse);
-
-  const declared = [
-    ...inherited,
-    ...['bases', 'resources']
-      .flatMap((field) => getItems(kustomization, field))
-      .flatMap((reference) => readReference(reference, [])),
-    ...getItems(kustomization, 'helmCharts').flatMap((entry) =>
-      renderHelmChart(context, directory, kustomization, entry),
-    ),
-  ];
-  const generated = ['ConfigMap', 'Secret'].flatMap((kind) =>
-    getItems(kustomization, kind === 'Secret' ? 'secretGenerator' : 'configMapGenerator').map((generator) =>
-      generateObject(context, directory, kind, generator),
-    ),
+    text && (context.candidatePaths.has(path) ? parseYamlValue(text) : parseIfValid(text, parseYamlValue));
+  return (
+    kustomization && buildLayer(build, { ...layer, directory: referencedPath, stack: [path, ...stack] }, kustomization)
   );
-  const resources = getItems(kustomization, 'components').reduce(
-    (current, reference) => readReference(reference, current),
-    [...declared, ...generated],
-  );
-  const readPatches = (reference: Value): Value[] =>
-    readFiles(reference, (file) => createList(parseIfValid(file, parseYamlValues) ?? [])).flatMap((documents) =>
-      getItems(documents),
+}
+
+function buildLayer(build: Build, layer: BuildLayer, kustomization: Value): Resource[] {
+  const { context, configurations } = build;
+  const { directory } = layer;
+  const createUnread = (reference: Value): UnknownValue =>
+    createUnknown(`${formatExcerpt(getString(reference) ?? '')}, which is not in the repository`, reference.locate);
+  const readBase = (reference: Value, parseFile = layer.parseFile): Resource[] | undefined =>
+    readReference(build, { ...layer, inherited: [], configurationIndex: configurations.length, parseFile }, reference);
+  const readDocuments = (reference: Value): Value[] =>
+    readReferencedFiles(context, directory, reference, (file) => createList(parseDocuments(file))).flatMap(
+      (documents) => getItems(documents),
     );
+  // An item is inline YAML, a file, or a kustomization whose objects are the plugins' configurations.
+  const readPlugins = (field: string): Value[] =>
+    getItems(kustomization, field).flatMap((item) => {
+      const text = getText(item);
+      const plugins = text && /\n|^\{/.test(text.value) ? parsePlugins(text) : readBase(item, parsePlugins);
+      return plugins?.map(({ value, unsupportedCause }) => unsupportedCause ?? value) ?? createUnread(item);
+    });
+
+  const schemaPath = getPath(kustomization, 'openapi', 'path');
+  if (schemaPath)
+    build.customSchema ??= createUnknown('a list that is merged by a custom OpenAPI schema', schemaPath.locate);
+  build.variables.push(...getItems(kustomization, 'vars'));
+  const references = ['resources', 'bases'].flatMap((field) => getItems(kustomization, field));
+  const declared = [...layer.inherited, ...references.flatMap((reference) => readBase(reference) ?? [])];
+  configurations.push(...getItems(kustomization, 'configurations').flatMap(readDocuments));
+  const resources = getItems(kustomization, 'components').reduce(
+    (inherited, reference) =>
+      readReference(build, { ...layer, inherited }, reference) ??
+      inherited.map((resource) => markUnsupported(resource, createUnread(reference))),
+    applyGenerators(declared, { context, directory, kustomization }, readPlugins('generators')),
+  );
+  const transformed = applyTransformers(
+    resources,
+    kustomization,
+    { readDocuments, customSchema: build.customSchema, configurations: configurations.slice(layer.configurationIndex) },
+    readPlugins('transformers'),
+  );
+  const cause = findUnknownKey(kustomization, KUSTOMIZATION_KEYS, 'a kustomization');
+  const remoteReferences = [...references, ...getItems(kustomization, 'components')].filter((reference) =>
+    REMOTE_REFERENCE.test(getString(reference) ?? ''),
+  );
   return [
-    ...applyTransformers(resources, kustomization, readPatches).map((resource) => applyNames(resource, kustomization)),
-    ...listCustomTransformers(context, directory, kustomization),
+    ...transformed.map((resource) => markUnsupported(resource, cause)),
     ...listRemoteAutoscalers(remoteReferences, kustomization, resources),
   ];
 }
@@ -124,92 +172,20 @@ function listRemoteAutoscalers(references: Value[], kustomization: Value, resour
     : [];
 }
 
-function renderHelmChart(context: SourceContext, directory: string, kustomization: Value, entry: Value): Resource[] {
-  const chart = getString(entry, 'name') ?? '';
-  const chartHome = getString(kustomization, 'helmGlobals', 'chartHome') ?? 'charts';
-  const readLayers = (...references: (Value | undefined)[]) =>
-    references.flatMap((reference) =>
-      reference ? readReferencedFiles(context, directory, reference, parseYamlValue).map(createFileLayer) : [],
-    );
-
-  const groups = renderRelease(
-    context,
-    chart,
-    getString(entry, 'repo') ? undefined : resolvePath(directory, entry, posix.join(chartHome, chart)),
-    {
-      name: getString(entry, 'releaseName') ?? 'release-name',
-      namespace: getString(entry, 'namespace') ?? getString(kustomization, 'namespace'),
-      version: getVersionConstraint(getPath(entry, 'version')),
-      locate: entry.locate,
-      listLayerSets() {
-        const [fileLayers, inlineLayer] = [
-          readLayers(getPath(entry, 'valuesFile')),
-          createLayer(getOrCreateMap(entry, 'valuesInline'), true),
-        ];
-        const mergedLayers = { merge: [inlineLayer, ...fileLayers], replace: [inlineLayer] }[
-          getString(entry, 'valuesMerge') ?? ''
-        ];
-        return [
-          [
-            ...(mergedLayers ?? [...fileLayers, inlineLayer]),
-            ...readLayers(...getItems(entry, 'additionalValuesFiles')),
-          ],
-        ];
-      },
-    },
+/** `vars` are not evaluated, so an image with one, or an argument whose flag name has one, is unknown. */
+function markVariables(resource: Resource, variables: Value[]): Resource {
+  if (variables.length === 0 || !hasKind(resource, 'Deployment')) return resource;
+  function markField(field: Value = createList([])): Value {
+    const [name = ''] = (getString(field) ?? '').split('=');
+    const variable = variables.find((candidate) => name.includes(`$(${getString(candidate, 'name')})`));
+    return variable
+      ? createUnknown(`the variable ${formatExcerpt(getString(variable, 'name') ?? '')} of vars`, variable.locate)
+      : field;
+  }
+  const value = [['image'], ['command', '*'], ['args', '*']].reduce(
+    (current, path) =>
+      updateFields(current, ['spec', 'template', 'spec', 'containers', '*', ...path], markField, false),
+    resource.value,
   );
-  return groups.flatMap(({ resources }) => resources);
-}
-
-/** Flux reads chart values from a generated ConfigMap or Secret. */
-function generateObject(context: SourceContext, directory: string, kind: string, generator: Value): Resource {
-  const entries = getItems(generator, 'files').map((reference): [string, Value | undefined] => {
-    const [key = '', path = key] = (getString(reference) ?? '').split('=');
-    return [posix.basename(key), readReferencedFiles(context, directory, reference, createString, path)[0]];
-  });
-  return {
-    value: createRecord({
-      kind: createString(kind),
-      metadata: createRecord({ name: getPath(generator, 'name') }),
-      stringData: createMap(entries),
-    }),
-  };
-}
-
-function applyNames(resource: Resource, kustomization: Value): Resource {
-  const [prefix = '', suffix = ''] = ['namePrefix', 'nameSuffix'].map((field) => getString(kustomization, field));
-  const aliases = [...(resource.aliases ?? []), `${prefix}${resource.aliases?.at(-1) ?? getName(resource)}${suffix}`];
-  const namespace = getPath(kustomization, 'namespace');
-  if (isAbsent(namespace) || !hasKind(resource, 'Deployment', 'Role', 'RoleBinding', 'ClusterRoleBinding'))
-    return { ...resource, aliases };
-
-  const subjects = getItems(resource.value, 'subjects').map(
-    (subject) =>
-      (getString(subject, 'kind') === 'ServiceAccount' && mergePatch(subject, createRecord({ namespace }))) || subject,
-  );
-  const patch = createRecord({ metadata: createRecord({ namespace }), subjects: createList(subjects) });
-  return { ...resource, aliases, value: mergePatch(resource.value, patch) ?? resource.value };
-}
-
-/** Replacements and plugins are not evaluated, so one that may change the autoscaler's image makes it unknown. */
-function listCustomTransformers(context: SourceContext, directory: string, kustomization: Value): Resource[] {
-  return ['replacements', 'transformers']
-    .flatMap((field) => getItems(kustomization, field))
-    .flatMap((item) => {
-      const reference = item.kind === 'string' ? item : getPath(item, 'path');
-      const isFile = reference && !/\n/.test(getString(reference) ?? UNKNOWN);
-      const content = isFile
-        ? (context.readFile(resolvePath(directory, reference))?.value ?? '')
-        : getItems(item, 'targets')
-            .map(
-              (target) =>
-                `${getString(target, 'select', 'name')} ${getItems(target, 'fieldPaths')
-                  .map((path) => getString(path))
-                  .join(' ')}`,
-            )
-            .join(' ');
-      return AUTOSCALER_NAME.test(content) && /image|version/i.test(content.replaceAll('apiVersion', ''))
-        ? createUnsupportedGroup('a Kustomize replacement or transformer', item.locate).resources
-        : [];
-    });
+  return { ...resource, value };
 }
