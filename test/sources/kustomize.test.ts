@@ -90,6 +90,13 @@ describe('an overlay', () => {
     ],
     ['edits a JSON patch', buildImagePatch('{ name: "(dns|cluster-.*)" }', TAG_EDIT)],
     ['ignores a patch for another name', buildImagePatch('{ name: dns }', 'v1.35.2') + IMAGE_OVERRIDE],
+    ['ignores a patch for another label', buildImagePatch('{ labelSelector: tier=a }', 'v1.35.2') + IMAGE_OVERRIDE],
+    [
+      'ignores a patch for another annotation',
+      buildImagePatch('{ annotationSelector: tier }', 'v1.35.2') + IMAGE_OVERRIDE,
+    ],
+    ['ignores a patch for another namespace', buildImagePatch('{ namespace: other }', 'v1.35.2') + IMAGE_OVERRIDE],
+    ['edits a patch with a character class', buildImagePatch('{ name: "[a-z]+-autoscaler" }', TAG_EDIT)],
     [
       'removes the only operation with its entry',
       `patches:«\n  - target: { kind: Deployment }\n    patch: '[{ op: add, path: ${CONTAINER}/command/-, value: --parallel-drain }]'| []»\n${IMAGE_OVERRIDE}`,
@@ -103,13 +110,11 @@ describe('an overlay', () => {
   ])('%s', ([, content]) => expectEdits(buildOverlay(content), { path: 'prod' }));
 
   test.for([
-    ['a label selector that a transformer may satisfy', buildImagePatch('{ labelSelector: tier=system }', 'v1.35.2')],
-    ['an annotation selector', buildImagePatch('{ annotationSelector: tier=system }', 'v1.35.2')],
-    ['another namespace', buildImagePatch('{ kind: Deployment, namespace: other }', 'v1.35.2')],
-    ['a character class', buildImagePatch('{ name: "[a-z]+-autoscaler" }', 'v1.33.6')],
+    ['a pattern with a flag', buildImagePatch('{ name: "(?i)CLUSTER-.*" }', 'v1.33.6')],
+    ['a pattern that backtracks', buildImagePatch('{ name: "(.*)*x" }', 'v1.33.6')],
     ['a tagSuffix', `images: [{ name: ${REPOSITORY}, tagSuffix: -fips }]`],
     [
-      'a replacement',
+      'a replacement without a source',
       'replacements: [{ targets: [{ select: { name: cluster-autoscaler }, fieldPaths: [spec.template.spec.containers.0.image] }] }]',
     ],
   ])('is refused with %s', ([, content]) => expectRefusal(buildOverlay(content), UNSUPPORTED, { path: 'prod' }));

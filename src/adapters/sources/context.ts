@@ -11,8 +11,8 @@ export interface SourceContext extends FileTree {
   partition?: string;
   /** The searched files that mention the autoscaler, or whose path does. */
   candidatePaths: ReadonlySet<string>;
-  /** The searched files that have an ApplicationSet, RBAC, or a call of a local Terraform module. */
-  matches: Record<'applicationSet' | 'role' | 'moduleCall', ReadonlySet<string>>;
+  /** The searched files that have an ApplicationSet, a Flux Kustomization with overrides, RBAC, or a call of a local Terraform module. */
+  matches: Record<'applicationSet' | 'fluxOverride' | 'role' | 'moduleCall', ReadonlySet<string>>;
   /** Like `readFile`, but does not make the file a dependency of the entry point. */
   peekFile: FileTree['readFile'];
   /** Reads a file as it was before any edit, and neither caches it nor makes it a dependency. */

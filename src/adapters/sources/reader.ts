@@ -13,6 +13,7 @@ import type { FileTree } from './file-tree.ts';
 import { findArgoOverrideEntryPoints } from './forms/argo-cd.ts';
 import { findCodeEntryPoints } from './forms/code.ts';
 import { expandControllers } from './forms/controllers.ts';
+import { addImagePolicyRules } from './forms/flux-image-policy.ts';
 import { findHelmCommandEntryPoints } from './forms/helm-command.ts';
 import { findHelmEntryPoints } from './forms/helm-values.ts';
 import { findHelmfileEntryPoints } from './forms/helmfile.ts';
@@ -102,7 +103,9 @@ export async function readSources(
     const options = { namespace, location: { path: entryPoint.path, line: 1 } };
     try {
       const groups = entryPoint.read(context).flatMap((group) => expandControllers(context, group));
-      const declarationsByGroup = groups.map((group) => findDeclarations(group, options));
+      const declarationsByGroup = groups.map((group) =>
+        findDeclarations(group, options).map((declaration) => addImagePolicyRules(context, declaration)),
+      );
       const declarations = declarationsByGroup.flat();
       const partitions = declarationsByGroup.flatMap((items, index) => items.map(() => groups[index]?.partition));
       return { ...usage, declarations, partitions, isReader: declarations.length > 0 };

@@ -10,6 +10,7 @@ export const HCL_PATH = /\.(?:tf|tofu|tfvars|hcl)$/;
 const YAML_PATH = /\.(?:ya?ml|gotmpl)$|(?:^|\/)Kustomization$/;
 const CHART_VALUE_NAME = /autoDiscovery|autoscalingGroups/;
 const CLUSTER_GENERATOR = /^[ \t-]*(?:clusters|clusterDecisionResource):/m;
+const FLUX_OVERRIDE = /^ {1,4}(?:components|images|patches\w*|postBuild):/m;
 const APPLIED_PATH = /^[ \t-]*path:[ \t]*["']?([\w./-]+)["']?[ \t\r]*(?:#|$)/gm;
 
 export interface Scan extends Pick<SourceContext, 'candidatePaths' | 'matches'> {
@@ -26,7 +27,12 @@ export const mentionsAutoscaler = (content: string): boolean =>
 
 export function scanTree({ paths, selectedPaths, readFile, isUnrelated }: FileTree): Scan {
   const candidatePaths = new Set<string>();
-  const matches = { applicationSet: new Set<string>(), role: new Set<string>(), moduleCall: new Set<string>() };
+  const matches = {
+    applicationSet: new Set<string>(),
+    fluxOverride: new Set<string>(),
+    role: new Set<string>(),
+    moduleCall: new Set<string>(),
+  };
   const appliedPaths: string[] = [];
   const multiClusterPaths: string[] = [];
   let hasObjects = false;
@@ -54,6 +60,7 @@ export function scanTree({ paths, selectedPaths, readFile, isUnrelated }: FileTr
     }
     if (mentionsAutoscaler(content) || (isConfiguration && AUTOSCALER_NAME.test(path))) candidatePaths.add(path);
     if (content.includes('ApplicationSet')) matches.applicationSet.add(path);
+    if (content.includes('kustomize.toolkit.fluxcd.io') && FLUX_OVERRIDE.test(content)) matches.fluxOverride.add(path);
     if (content.includes('Role') && /kind["']?\s*:\s*["']?(?:Cluster)?Role/.test(content)) matches.role.add(path);
     if (HCL_PATH.test(path) && /\bsource\s*=\s*"[.$]/.test(content)) matches.moduleCall.add(path);
     if (/kustomize\.toolkit\.fluxcd\.io|argoproj\.io/.test(content)) {

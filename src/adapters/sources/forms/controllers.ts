@@ -5,7 +5,8 @@ import type { ResourceGroup, SourceContext } from '../context.ts';
 import { createReferenceError } from '../references.ts';
 import { readApplicationSet } from './application-set.ts';
 import { readApplication } from './argo-cd.ts';
-import { readFluxKustomization, readHelmRelease } from './flux.ts';
+import { readFluxKustomization } from './flux-kustomization.ts';
+import { readHelmRelease } from './flux.ts';
 
 const MAX_DEPTH = 8;
 
@@ -14,7 +15,7 @@ function readController(context: SourceContext, resource: Resource, listResource
     case 'HelmRelease':
       return readHelmRelease(context, resource, listResources());
     case 'Kustomization':
-      return readFluxKustomization(context, resource);
+      return readFluxKustomization(context, resource, listResources);
     case 'Application':
       return readApplication(context, resource);
     case 'ApplicationSet':
@@ -38,14 +39,15 @@ export function expandControllers(
     if (owners.includes(owner)) return [];
     if (owners.length > MAX_DEPTH)
       throw createReferenceError(resource.value, `applications are nested more than ${MAX_DEPTH} levels deep`);
-    const inheritCause = (child: Resource): Resource => ({
+    const inheritFromOwner = (child: Resource): Resource => ({
       ...child,
       unsupportedCause: resource.unsupportedCause ?? child.unsupportedCause,
+      deliveryRules: [...(child.deliveryRules ?? []), ...(resource.deliveryRules ?? [])],
     });
     return readController(context, resource, listRelated).flatMap(({ resources, partition }) =>
       expandControllers(
         context,
-        { resources: resources.map(inheritCause), listRelated, partition: group.partition ?? partition },
+        { resources: resources.map(inheritFromOwner), listRelated, partition: group.partition ?? partition },
         [...owners, owner],
       ),
     );

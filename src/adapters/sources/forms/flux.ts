@@ -1,35 +1,39 @@
-// Flux's HelmRelease, of both generations, and the images and patches of its Kustomization.
-import type { Resource } from '../../../domain/sources/declaration.ts';
-import { buildAssignedValues, createLayer, type Layer } from '../../../domain/sources/layers.ts';
-import { UNKNOWN } from '../../../domain/sources/text.ts';
+// Flux's HelmRelease, of both generations.
+import { posix } from 'node:path';
+import inc from 'semver/functions/inc.js';
+import type { DeliveryRule, Resource } from '../../../domain/sources/declaration.ts';
+import { createLayer, type Layer } from '../../../domain/sources/layers.ts';
+import { createComputedText, type SourceText, UNKNOWN } from '../../../domain/sources/text.ts';
 import {
   createUnknown,
   getItems,
   getOrCreateMap,
   getPath,
   getString,
+  isMissing,
+  setPath,
   type Value,
 } from '../../../domain/sources/value.ts';
 import type { ResourceGroup, SourceContext } from '../context.ts';
 import { readReferencedFiles } from '../references.ts';
-import { getName, hasKind } from '../resources.ts';
-import { decodeYaml, parseYamlValue } from '../yaml/values.ts';
-import { createFileLayer, getVersionConstraint, isDedicatedName, renderRelease } from './helm-chart.ts';
-import { readAppliedDirectory, resolveRootPath } from './kustomize-directory.ts';
+import { getName } from '../resources.ts';
+import { parseYamlValue } from '../yaml/values.ts';
+import { findObject } from './flux-objects.ts';
+import { listValueLayers } from './flux-values.ts';
+import { createFileLayer, getVersionConstraint, renderRelease } from './helm-chart.ts';
+import { resolveRootPath } from './kustomize-directory.ts';
 import { applyTransformers } from './kustomize-transformers.ts';
+import { findUnknownKey, markUnsupported } from './unknown-keys.ts';
 
-/** The last object of that name wins, as after a Kustomize generator that replaces it. */
-function findObject(
-  context: SourceContext,
-  resources: Resource[],
-  kind: string,
-  name: string | undefined,
-): Value | undefined {
-  const object = resources.findLast((resource) => hasKind(resource, kind) && getName(resource) === name)?.value;
-  const path = object?.locate()?.path;
-  if (path !== undefined) context.addReference(path);
-  return object;
-}
+// The keys after the first line cannot change what is rendered. Those of the last line are Flux v1's.
+const RELEASE_KEYS = `chart chartRef releaseName targetNamespace values valuesFrom valueFileSecrets postRenderers upgrade
+  interval timeout suspend dependsOn kubeConfig storageNamespace maxHistory serviceAccountName persistentClient install test
+  rollback uninstall driftDetection commonMetadata healthCheckExprs waitStrategy postRenderStrategy
+  helmVersion resetValues skipCRDs wait forceUpgrade disableOpenAPIValidation`;
+const CHART_KEYS = `chart version sourceRef reconcileStrategy valuesFile valuesFiles ignoreMissingValuesFiles
+  interval verify suspend accessFrom
+  name repository git path ref secretRef skipDepUpdate chartPullSecret`;
+const RENDERER_KEYS = 'images patches patchesStrategicMerge patchesJson6902';
 
 export function readHelmRelease(
   context: SourceContext,
@@ -37,78 +41,98 @@ export function readHelmRelease(
   resources: Resource[],
 ): ResourceGroup[] {
   const spec = getOrCreateMap(release, 'spec');
-  const template = getPath(spec, 'chart', 'spec') ?? getPath(spec, 'chart');
+  const namespace = getString(release, 'metadata', 'namespace');
   const chartRef = getPath(spec, 'chartRef');
+  const [artifactKind = '', artifactName, artifactNamespace = namespace] = ['kind', 'name', 'namespace'].map((field) =>
+    getString(chartRef, field),
+  );
   const artifact = getPath(
-    chartRef && findObject(context, resources, getString(chartRef, 'kind') ?? '', getString(chartRef, 'name')),
+    chartRef && findObject(context, resources, artifactKind, artifactName, artifactNamespace),
     'spec',
   );
-  const gitPath = getPath(template, getString(template, 'sourceRef', 'kind') === 'GitRepository' ? 'chart' : 'path');
+  const template = artifactKind === 'HelmChart' ? artifact : (getPath(spec, 'chart', 'spec') ?? getPath(spec, 'chart'));
+  const isPackagedByFlux = ['GitRepository', 'Bucket'].includes(getString(template, 'sourceRef', 'kind') ?? '');
+  const gitPath = template?.kind === 'map' ? template.get(isPackagedByFlux ? 'chart' : 'path') : undefined;
+  const directory = gitPath && resolveRootPath(gitPath);
   const chart =
     getString(template, 'chart') ??
     getString(template, 'name') ??
     getString(gitPath) ??
     getString(artifact, 'url') ??
-    getString(artifact, 'chart') ??
     (chartRef && UNKNOWN);
+
+  const files = [getPath(template, 'valuesFile') ?? [], getItems(template, 'valuesFiles')].flat();
+  const chartPaths = new Set<string>();
+  function readChartFile(path: string): SourceText | undefined {
+    chartPaths.add(path);
+    return context.readFile(path);
+  }
+  // A Git source's `valuesFiles` are relative to its root. Any other's are in the chart's archive.
+  function readChartLayers(file: Value): Layer[] {
+    if (!gitPath)
+      return getString(file) === 'values.yaml'
+        ? []
+        : [createLayer(createUnknown("a file in the chart's archive", file.locate), false)];
+    return readReferencedFiles({ ...context, readFile: readChartFile }, '.', file, parseYamlValue)
+      .filter((values) => !isMissing(values) || getString(template, 'ignoreMissingValuesFiles') !== 'true')
+      .map(createFileLayer);
+  }
+  // `valuesFiles` replace the chart's own values file.
+  const replacedPath = directory !== undefined && files.length > 0 ? posix.join(directory, 'values.yaml') : undefined;
+  const chartContext: SourceContext = {
+    ...context,
+    readFile(path) {
+      const text = readChartFile(path);
+      return path === replacedPath ? createComputedText('') : text;
+    },
+  };
 
   const targetNamespace = getString(spec, 'targetNamespace');
   const [digest, range, tag] = ['digest', 'semver', 'tag'].map((field) => getPath(artifact, 'ref', field));
-  // A Git source's `valuesFiles` are relative to its root. Any other's are in the chart's archive.
-  const readChartLayers = (file: Value): Layer[] => {
-    if (gitPath) return readReferencedFiles(context, '.', file, parseYamlValue).map(createFileLayer);
-    return getString(file) === 'values.yaml'
-      ? []
-      : [createLayer(createUnknown("a file in the chart's archive", file.locate), false)];
-  };
-
-  const groups = renderRelease(context, chart, gitPath && resolveRootPath(gitPath), {
+  const groups = renderRelease(chartContext, chart, directory, {
     name: getString(spec, 'releaseName') ?? [targetNamespace, getName({ value: release })].filter(Boolean).join('-'),
-    namespace: targetNamespace ?? getString(release, 'metadata', 'namespace'),
-    version: getVersionConstraint(digest ?? getPath(template ?? artifact, 'version') ?? range ?? tag),
+    namespace: targetNamespace ?? namespace,
+    version: getVersionConstraint(digest ?? getPath(template, 'version') ?? range ?? tag),
     locate: release.locate,
-    listLayerSets: () => [
-      [...getItems(template, 'valuesFiles').flatMap(readChartLayers), ...listLayers(context, spec, resources)],
-    ],
+    listLayerSets: () => [[...files.flatMap(readChartLayers), ...listValueLayers(context, release, resources)]],
   });
-  const renderers = getItems(spec, 'postRenderers').flatMap((renderer) => getPath(renderer, 'kustomize') ?? []);
+
+  const renderers = getItems(spec, 'postRenderers');
+  const cause = [
+    findUnknownKey(spec, RELEASE_KEYS, 'a HelmRelease'),
+    findUnknownKey(template, CHART_KEYS, "a HelmRelease's chart"),
+    ...renderers.flatMap((renderer) => [
+      findUnknownKey(renderer, 'kustomize', 'a post-renderer'),
+      findUnknownKey(getPath(renderer, 'kustomize'), RENDERER_KEYS, 'a post-renderer'),
+    ]),
+  ].find(Boolean);
+  const deliveryRules =
+    isPackagedByFlux && directory !== undefined && getString(template, 'reconcileStrategy') !== 'Revision'
+      ? [createVersionRule(context, directory, chartPaths)]
+      : [];
   return groups.map((group) => ({
-    resources: renderers.reduce((rendered, renderer) => applyTransformers(rendered, renderer), group.resources),
+    resources: renderers
+      .flatMap((renderer) => getPath(renderer, 'kustomize') ?? [])
+      .reduce((rendered, renderer) => applyTransformers(rendered, renderer), group.resources)
+      .map((resource) => ({ ...markUnsupported(resource, cause), deliveryRules })),
   }));
 }
 
-/** Inline values beat `valuesFrom`, except for an entry with `targetPath`. */
-function listLayers(context: SourceContext, spec: Value, resources: Resource[]): Layer[] {
-  const references = getItems(spec, 'valuesFrom').map((item) => {
-    const legacyReference = getPath(item, 'configMapKeyRef') ?? getPath(item, 'secretKeyRef');
-    const [kind = 'ConfigMap', name] = [getString(item, 'kind'), getString(legacyReference ?? item, 'name')];
-    const key = getString(item, 'valuesKey') ?? getString(legacyReference, 'key') ?? 'values.yaml';
-    const object = findObject(context, resources, kind, name);
-    const content =
-      getPath(object, 'stringData', key) ?? (kind === 'ConfigMap' ? getPath(object, 'data', key) : undefined);
-    const isReadable = content && !getString(content)?.includes('ENC[');
+/** With `reconcileStrategy: ChartVersion`, an edit of any of `chartPaths` needs a new version in `Chart.yaml`. */
+const createVersionRule =
+  ({ peekFile, readOriginal }: SourceContext, directory: string, chartPaths: Set<string>): DeliveryRule =>
+  () => {
+    const path = posix.join(directory, 'Chart.yaml');
+    const [version, originalVersion] = [peekFile(path), readOriginal(path)].map((text) =>
+      getPath(text && parseYamlValue(text), 'version'),
+    );
+    const isEdited = chartPaths.values().some((other) => peekFile(other)?.value !== readOriginal(other)?.value);
+    if (!isEdited || getString(version) !== getString(originalVersion)) return undefined;
+    const newVersion = inc(getString(version) ?? '', 'patch');
     return {
-      name: getPath(item, 'targetPath'),
-      value: isReadable
-        ? content
-        : createUnknown(`the ${kind} ${name}, which is encrypted or is not in the repository`, item.locate),
-      isOwned: isDedicatedName(name ?? ''),
+      action: `raise the version in ${path}${newVersion ? ` to ${newVersion}` : ''}`,
+      reason: 'Flux packages a chart in Git again only when its version changes',
+      location: version?.locate(),
+      options: version && newVersion ? setPath(version, [], newVersion) : [],
     };
-  });
-  return [
-    ...references.filter(({ name }) => !name).map(({ value, isOwned }) => createLayer(decodeYaml(value), isOwned)),
-    createLayer(getOrCreateMap(spec, 'values'), true),
-    createLayer(buildAssignedValues(references), false),
-  ];
-}
-
-export function readFluxKustomization(context: SourceContext, { value }: Resource): ResourceGroup[] {
-  const [overrides, path] = [getPath(value, 'spec'), getPath(value, 'spec', 'path')];
-  if (!overrides || !path) return [];
-  return readAppliedDirectory(context, {
-    path: resolveRootPath(path),
-    overrides,
-    isRecursive: true,
-    locate: value.locate,
-  });
-}
+  };

@@ -56,9 +56,11 @@ export function applyGenerators(resources: Resource[], scope: GeneratorContext, 
   );
 }
 
-export const generateObjects = (resources: Resource[], scope: GeneratorContext): Resource[] =>
+/** With `name`, the files of the other generators are not read. */
+export const generateObjects = (resources: Resource[], scope: GeneratorContext, name?: string): Resource[] =>
   Object.entries(OBJECT_GENERATORS)
     .flatMap(([kind, field]) => getItems(scope.kustomization, field).map((generator) => ({ kind, generator })))
+    .filter(({ generator }) => name === undefined || getString(generator, 'name') === name)
     .reduce((current, { kind, generator }) => generateObject(current, scope, kind, generator), resources);
 
 /** Any plugin may add an object or replace one, except KSOPS, which decrypts Secrets. */

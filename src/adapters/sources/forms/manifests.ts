@@ -47,7 +47,8 @@ export const findManifestEntryPoints: Form = (context) => {
   // An ApplicationSet's generator, or a selected object that applies a directory, can reach the autoscaler without naming it.
   const hasUnselectedCandidate = candidatePaths.values().some((path) => !isInsideAny(selectedPaths, path));
   const paths = context.paths.filter((path) => {
-    const isCandidate = candidatePaths.has(path) || context.matches.applicationSet.has(path);
+    const isCandidate =
+      candidatePaths.has(path) || context.matches.applicationSet.has(path) || context.matches.fluxOverride.has(path);
     const mayApplyCandidate = hasUnselectedCandidate && /\.ya?ml$/.test(path) && isInsideAny(selectedPaths, path);
     if (!(isCandidate || mayApplyCandidate) || !isManifest(path) || isKustomization(path)) return false;
     const content = peekFile(path)?.value ?? '';

@@ -1,0 +1,87 @@
+// Finds the objects that a Flux object names, such as a ConfigMap of values or of variables.
+import { posix } from 'node:path';
+import type { Resource } from '../../../domain/sources/declaration.ts';
+import { createUnknown, getPath, getString, type Value } from '../../../domain/sources/value.ts';
+import { formatExcerpt } from '../../../util/text.ts';
+import type { SourceContext } from '../context.ts';
+import { getName, hasKind, parseIfValid } from '../resources.ts';
+import { parseYamlValue } from '../yaml/values.ts';
+import { generateObjects } from './kustomize-generators.ts';
+import { isKustomization } from './kustomize.ts';
+
+interface YamlDocument {
+  path: string;
+  content: string;
+}
+
+const documentsByTree = new WeakMap<string[], Map<string, YamlDocument[]>>();
+
+/** The unedited documents and HCL files that match `pattern`. It reads the whole repository, once for each pattern. */
+export const searchDocuments = ({ paths, readOriginal }: SourceContext, pattern: RegExp): YamlDocument[] =>
+  documentsByTree
+    .getOrInsert(paths, new Map())
+    .getOrInsertComputed(pattern.source, () =>
+      paths
+        .filter((path) => /\.(?:ya?ml|tf)$/.test(path))
+        .flatMap((path) =>
+          (readOriginal(path)?.value.split(/^---/m) ?? [])
+            .filter((content) => pattern.test(content))
+            .map((content) => ({ path, content })),
+        ),
+    );
+
+/** The last object of that name is taken, and one in `namespace` before any other. */
+export function findObject(
+  context: SourceContext,
+  resources: Resource[],
+  kind: string,
+  name: string | undefined,
+  namespace?: string,
+): Value | undefined {
+  const candidates = resources.filter((resource) => hasKind(resource, kind) && getName(resource) === name);
+  const object =
+    candidates.findLast(({ value }) => getString(value, 'metadata', 'namespace') === namespace) ?? candidates.at(-1);
+  const path = object?.value.locate()?.path;
+  if (path !== undefined) context.addReference(path);
+  return object?.unsupportedCause ?? object?.value;
+}
+
+export interface DataReference {
+  kind: string;
+  name: string;
+  namespace: string | undefined;
+  isOptional: boolean;
+  locate: Value['locate'];
+}
+
+export const createUnreadData = ({ kind, name, locate }: DataReference): Value =>
+  createUnknown(`the ${formatExcerpt(`${kind} ${name}`)}, which is encrypted or is not in the repository`, locate);
+
+/** The data of a ConfigMap or a Secret. Undefined if it is optional and no file of the repository defines it. */
+export function readData(context: SourceContext, resources: Resource[], reference: DataReference): Value | undefined {
+  const { kind, name, namespace, isOptional } = reference;
+  let object = findObject(context, resources, kind, name, namespace);
+  if (!object) {
+    const definitions = searchDocuments(
+      context,
+      new RegExp(String.raw`name["']?\s*[:=]\s*["']?${RegExp.escape(name)}(?![\w.-])`),
+    ).filter(
+      ({ content }) =>
+        /ConfigMap|Secret|config_map|Generator|_secret/.test(content) && !/(?:values|substitute)From/.test(content),
+    );
+    if (isOptional && definitions.length === 0) return undefined;
+    // Another Flux Kustomization may generate it. With several generators, the one for this cluster is not known.
+    const generated = definitions
+      .filter(({ path }) => isKustomization(path))
+      .flatMap(({ path }) => readGeneratedObjects(context, path, name));
+    object = definitions.length === 1 ? findObject(context, generated, kind, name) : undefined;
+  }
+  const data = getPath(object, kind === 'ConfigMap' ? 'data' : 'stringData');
+  return data && getPath(object, 'sops')?.kind !== 'map' ? data : createUnreadData(reference);
+}
+
+function readGeneratedObjects(context: SourceContext, path: string, name: string): Resource[] {
+  const text = context.peekFile(path);
+  const kustomization = text && parseIfValid(text, parseYamlValue);
+  return kustomization ? generateObjects([], { context, directory: posix.dirname(path), kustomization }, name) : [];
+}
