@@ -21,7 +21,11 @@ function buildTree(files) {
     mkdirSync(dirname(join(root.path, path)), { recursive: true });
     writeFileSync(join(root.path, path), content);
   }
-  const { status, stdout } = spawnSync(kustomizePath, ['build', 'prod'], { cwd: root.path, encoding: 'utf8' });
+  const { status, stdout } = spawnSync(kustomizePath, ['build', 'prod'], {
+    cwd: root.path,
+    encoding: 'utf8',
+    env: { GOGC: 'off', GOMAXPROCS: '1' },
+  });
   return status === 0 ? parseObjects(stdout) : undefined;
 }
 
@@ -39,8 +43,6 @@ function summarizeObjects(objects) {
 }
 
 async function confirmTree({ files, path }, description) {
-  const before = buildTree(files);
-  if (!before) return 'invalid';
   const { labels, edited, outcomes } = await bumpFiles(files, { path });
   const message = `${description}: ${JSON.stringify({ path, files, edited, outcomes })}`;
   expect.soft(labels, message).not.toEqual([]);
@@ -51,6 +53,8 @@ async function confirmTree({ files, path }, description) {
     return 'refused';
   }
 
+  const before = buildTree(files);
+  if (!before) return 'invalid';
   const editedFiles = { ...files, ...edited };
   const isEdited = Object.keys(edited).length > 0;
   const original = summarizeObjects(before);
@@ -64,15 +68,11 @@ async function confirmTree({ files, path }, description) {
   return isEdited ? 'edited' : 'in-sync';
 }
 
-test(
-  'Kustomize confirms each success, and a refusal edits nothing',
-  { timeout: 3000 * treeCount },
-  async ({ annotate }) => {
-    const counts = { edited: 0, 'in-sync': 0, refused: 0, invalid: 0 };
-    for (const [index, tree] of generateTrees(seed, treeCount).entries())
-      counts[await confirmTree(tree, `Tree ${index} of seed ${seed}`)]++;
-    await annotate(JSON.stringify(counts));
-    expect(counts.edited / treeCount).toBeGreaterThan(MIN_SUCCESS_SHARE);
-    expect(counts.refused).toBeGreaterThan(0);
-  },
-);
+test('Kustomize confirms each success, and a refusal edits nothing', { timeout: 3000 * treeCount }, async () => {
+  const counts = { edited: 0, 'in-sync': 0, refused: 0, invalid: 0 };
+  for (const [index, tree] of (await generateTrees(seed, treeCount)).entries())
+    counts[await confirmTree(tree, `Tree ${index} of seed ${seed}`)]++;
+  console.info(counts);
+  expect(counts.edited / treeCount).toBeGreaterThan(MIN_SUCCESS_SHARE);
+  expect(counts.refused).toBeGreaterThan(0);
+});

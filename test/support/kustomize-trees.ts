@@ -290,20 +290,17 @@ function buildTree(choices) {
     ...Object.fromEntries(components.map((name) => [name, { kind: 'Component' }])),
     prod: { resources: [hasMiddleLayer ? '../shared' : '../base'], components: components.map((name) => `../${name}`) },
   };
-  const constructNames = [];
   for (const [directory, kustomization] of Object.entries(kustomizations)) {
     const ownFiles = {};
-    const constructs = Object.entries(createConstructs(pick, kustomization, ownFiles, directory));
-    for (let count = directory === 'base' ? pick(0, 1) : pick(1, 1, 2, 3); count > 0; count--) {
-      const [name, addConstruct] = pick(...constructs);
-      constructNames.push(name);
-      addConstruct();
-    }
+    const constructs = Object.values(createConstructs(pick, kustomization, ownFiles, directory));
+    for (let count = directory === 'base' ? pick(0, 1) : pick(1, 1, 2, 3); count > 0; count--) pick(...constructs)();
     for (const [path, content] of Object.entries({ ...ownFiles, 'kustomization.yaml': formatYaml(kustomization) }))
       files[`${directory}/${path}`] = content;
   }
-  return { files, constructNames, path: pick('.', 'prod') };
+  return { files, path: pick('.', 'prod') };
 }
 
-export const generateTrees = (seed, count) =>
-  fc.sample(fc.noBias(fc.array(fc.nat(), { minLength: 400, maxLength: 400 })), { seed, numRuns: count }).map(buildTree);
+export async function generateTrees(seed, count) {
+  const choices = fc.noBias(fc.array(fc.nat(), { minLength: 400, maxLength: 400 }));
+  return (await fc.sample(choices, { seed, numRuns: count })).map(buildTree);
+}

@@ -57,10 +57,7 @@ function isIncluded(source: Value, path: string): boolean {
   return isMatch !== false && isExcluded !== true;
 }
 
-/**
- * Argo CD edits the kustomization, whereas `overrides` are applied to its output. The results differ if an image replaces
- * an entry's `newName`, or if a patch or a component sets an image that an entry then overrides.
- */
+/** An image may keep or drop the `newName` and the tag of the kustomization's entry that it replaces. */
 function findImageConflict(context: SourceContext, directory: string, overrides: Value): Value | undefined {
   const path = findKustomization(context, directory);
   const text = path === undefined ? undefined : context.peekFile(path);
@@ -76,11 +73,7 @@ function findImageConflict(context: SourceContext, directory: string, overrides:
         (getNames(entry).some((name) => name !== getString(image, 'name')) ||
           !(getPath(image, 'newTag') ?? getPath(image, 'digest'))),
     );
-  return (
-    getItems(overrides, 'images').find(isConflicting) ??
-    getItems(overrides, 'patches').find((patch) => /\bimage\b/.test(getString(patch, 'patch') ?? '')) ??
-    getItems(overrides, 'components')[0]
-  );
+  return getItems(overrides, 'images').find(isConflicting);
 }
 
 /** Argo CD writes an entry of `images` as `name=newName:newTag@digest`, in which `*` keeps the name. */

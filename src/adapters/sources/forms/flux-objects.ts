@@ -4,7 +4,7 @@ import type { Resource } from '../../../domain/sources/declaration.ts';
 import { createUnknown, getPath, getString, type Value } from '../../../domain/sources/value.ts';
 import { formatExcerpt } from '../../../util/text.ts';
 import type { SourceContext } from '../context.ts';
-import { getName, hasKind, parseIfValid } from '../resources.ts';
+import { getName, hasKind, parseIfValid, parseResources } from '../resources.ts';
 import { parseYamlValue } from '../yaml/values.ts';
 import { generateObjects } from './kustomize-generators.ts';
 import { isKustomization } from './kustomize.ts';
@@ -70,18 +70,25 @@ export function readData(context: SourceContext, resources: Resource[], referenc
         /ConfigMap|Secret|config_map|Generator|_secret/.test(content) && !/(?:values|substitute)From/.test(content),
     );
     if (isOptional && definitions.length === 0) return undefined;
-    // Another Flux Kustomization may generate it. With several generators, the one for this cluster is not known.
-    const generated = definitions
-      .filter(({ path }) => isKustomization(path))
-      .flatMap(({ path }) => readGeneratedObjects(context, path, name));
-    object = definitions.length === 1 ? findObject(context, generated, kind, name) : undefined;
+    // Another Flux Kustomization may apply it. Of several definitions, only one beside the reference is this cluster's.
+    const directory = posix.dirname(reference.locate()?.path ?? '');
+    const [definition, otherDefinition] = definitions.filter(
+      ({ path }) => definitions.length === 1 || posix.dirname(path) === directory,
+    );
+    // Reading each generator's files also keeps them from being edited as values files of their own.
+    const objectsByPath = new Map(definitions.map(({ path }) => [path, readDefinedObjects(context, path, name)]));
+    const objects = (definition && !otherDefinition ? (objectsByPath.get(definition.path) ?? []) : []).filter(
+      ({ value }) => !namespace || (getString(value, 'metadata', 'namespace') ?? namespace) === namespace,
+    );
+    object = findObject(context, objects, kind, name);
   }
   const data = getPath(object, kind === 'ConfigMap' ? 'data' : 'stringData');
   return data && getPath(object, 'sops')?.kind !== 'map' ? data : createUnreadData(reference);
 }
 
-function readGeneratedObjects(context: SourceContext, path: string, name: string): Resource[] {
-  const text = context.peekFile(path);
+function readDefinedObjects(context: SourceContext, path: string, name: string): Resource[] {
+  const text = path.endsWith('.tf') ? undefined : context.peekFile(path);
+  if (text && !isKustomization(path)) return parseResources(text);
   const kustomization = text && parseIfValid(text, parseYamlValue);
   return kustomization ? generateObjects([], { context, directory: posix.dirname(path), kustomization }, name) : [];
 }

@@ -30,7 +30,7 @@ const CHART_FIELD =
   /(?:^[ \t-]*|[{,] *)["']?\w*chart(?:[_-]?(?:name|ref))?["']?:(?:[ \t]*(?:\r?\n[ \t]+\w+:.*){0,4}?\r?\n[ \t]+name:|[ \t]*\{(?:[^}\n]{0,200},)? *name:)?[ \t]*["']?([\w./:@-]+)/gim;
 const HELM_COMMAND = /^[^#\n]*?\bhelm +(?:install|upgrade)\b((?:\\\r?\n|.)*)/gm;
 const KNOWN_FORM =
-  /apiVersion: \S*fluxcd\.io|kind: ["']?(?:HelmRelease|Application|Kustomization)|^(?:helmCharts|patches):/m;
+  /apiVersion: \S*fluxcd\.io|kind: ["']?(?:HelmRelease|Application|Kustomization)|^(?:helmChart\w+|patches):/m;
 
 export const listChartDirectories = ({ paths }: SourceContext): Set<string> =>
   new Set(paths.filter((path) => posix.basename(path) === 'Chart.yaml').map((path) => posix.dirname(path)));

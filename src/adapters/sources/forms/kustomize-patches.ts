@@ -22,6 +22,7 @@ import { parseYamlValues } from '../yaml/values.ts';
 import { updateFields } from './kustomize-fields.ts';
 import {
   isClusterScoped,
+  listContainers,
   listIds,
   type Match,
   matchAll,
@@ -87,7 +88,7 @@ export function matchPatch(resource: Resource, { target, body }: Patch): Match {
 }
 
 const formatContainerNames = (value: Value | undefined): string =>
-  getItems(value, 'spec', 'template', 'spec', 'containers')
+  listContainers(value)
     .map((container) => getString(container, 'name'))
     .join();
 

@@ -1,8 +1,9 @@
 // Which objects a Kustomize selector matches. A result is undefined if it cannot be evaluated.
 import type { ObjectId, Resource } from '../../../domain/sources/declaration.ts';
 import { UNKNOWN } from '../../../domain/sources/text.ts';
-import { getEntries, getString, type Value } from '../../../domain/sources/value.ts';
+import { getEntries, getItems, getString, type Value } from '../../../domain/sources/value.ts';
 import { getName, hasKind } from '../resources.ts';
+import { markUnsupported } from './unknown-keys.ts';
 
 export type Match = boolean | undefined;
 
@@ -42,12 +43,21 @@ export const listIds = (resource: Resource): ObjectId[] => [...(resource.previou
 
 export const storeCurrentId = (resource: Resource): Resource => ({ ...resource, previousIds: listIds(resource) });
 
+export const listContainers = (value: Value | undefined): Value[] =>
+  getItems(value, 'spec', 'template', 'spec', 'containers');
+
 /** A new `metadata.name` also replaces the prefixes and suffixes. */
-export const replaceValue = (resource: Resource, value: Value): Resource => ({
-  ...resource,
-  value,
-  currentName: getName({ value }) === getName(resource) ? resource.currentName : undefined,
-});
+export function replaceValue(resource: Resource, value: Value): Resource {
+  // The old containers are kept if the new ones are unknown, because they show whether the object is an autoscaler.
+  const cause = listContainers(value).find((container) => container.kind === 'unknown');
+  if (cause && !listContainers(resource.value).some(({ kind }) => kind === 'unknown'))
+    return markUnsupported(resource, cause);
+  return {
+    ...resource,
+    value,
+    currentName: getName({ value }) === getName(resource) ? resource.currentName : undefined,
+  };
+}
 
 /** The chart's model and a generated object have no `apiVersion`. */
 function getApiVersion(resource: Resource): string {
