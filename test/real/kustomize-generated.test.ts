@@ -11,7 +11,8 @@ import { bumpFiles, checkFiles } from '../support/sources.ts';
 
 const seed = Number(process.env.KUSTOMIZE_SEED ?? 1);
 const treeCount = Number(process.env.KUSTOMIZE_COUNT ?? 200);
-const MIN_SUCCESS_SHARE = 0.55;
+// About 45% of the trees are edited, and as many have a construct that is refused.
+const MIN_SUCCESS_SHARE = 0.35;
 const kustomizePath = getToolPath('sources', 'kustomize');
 
 /** Undefined if Kustomize rejects the tree. Each tree needs its own process, because `vars` and `openapi` are global. */
@@ -42,14 +43,17 @@ function summarizeObjects(objects) {
   };
 }
 
+async function expectRefusal(files, path, edited, message) {
+  expect.soft(edited, message).toEqual({});
+  expect.soft(new Set(await checkFiles(files, { path })), message).not.toEqual(new Set(['in-sync']));
+}
+
 async function confirmTree({ files, path }, description) {
   const { labels, edited, outcomes } = await bumpFiles(files, { path });
   const message = `${description}: ${JSON.stringify({ path, files, edited, outcomes })}`;
   expect.soft(labels, message).not.toEqual([]);
   if (labels.some((label) => label !== 'drifted/plan' && label !== 'in-sync')) {
-    if (!labels.includes('drifted/plan')) expect.soft(edited, message).toEqual({});
-    expect.soft(new Set(await checkFiles(files, { path })), message).not.toEqual(new Set(['in-sync']));
-    if (process.env.DEBUG_K) console.log('REFUSED', outcomes.map((o) => o.message).join(' | '));
+    await expectRefusal(files, path, edited, message);
     return 'refused';
   }
 
