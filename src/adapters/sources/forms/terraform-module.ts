@@ -1,7 +1,14 @@
 // Evaluates one instance of a Terraform module, and the local modules that it calls.
 import { posix } from 'node:path';
 import type { SourceText } from '../../../domain/sources/text.ts';
-import { createRecord, getPath, getString, type Value } from '../../../domain/sources/value.ts';
+import {
+  createRecord,
+  createUnknown,
+  getPath,
+  getString,
+  transformChildren,
+  type Value,
+} from '../../../domain/sources/value.ts';
 import {
   AUTOSCALER_NAME,
   createUnsupportedGroup,
@@ -10,10 +17,11 @@ import {
   type SourceContext,
 } from '../context.ts';
 import { evaluateBody } from '../hcl/body.ts';
-import { listIterations } from '../hcl/evaluate.ts';
+import { listIterations } from '../hcl/convert.ts';
 import { assertValidHcl, findAttribute, listLabels, listMembers, type Node } from '../hcl/parser.ts';
 import { makeReadOnly, restrictText, restrictToAutoscaler } from '../hcl/restrict.ts';
 import { extendScope, type Scope } from '../hcl/scope.ts';
+import type { HclValue } from '../hcl/traits.ts';
 import { createReferenceError, resolvePath, ROOT_PATH } from '../references.ts';
 import { readHelmReleaseResource } from './terraform-helm.ts';
 import { readKubernetesResource } from './terraform-kubernetes.ts';
@@ -64,7 +72,9 @@ export function readModule(walk: ModuleWalk, stack: string[], inputs: Value): Re
   );
   const releases = listResources(/^helm_release$/)
     .flatMap((block) =>
-      listInstances(block).flatMap((body) => readHelmReleaseResource(context, block, body, rootDirectory)),
+      listInstances(block).flatMap((body) =>
+        readHelmReleaseResource(context, block, transformChildren(body, requireOrder), rootDirectory),
+      ),
     )
     .map((group) => ({ ...group, listRelated: () => resources }));
   const calls = blocks
@@ -77,6 +87,12 @@ export function readModule(walk: ModuleWalk, stack: string[], inputs: Value): Re
   return overrideFile ? [createUnsupportedGroup('an override file', () => overrideFile.locate(0))] : groups;
 }
 
+/** The later of two values documents wins, so their order must be known. */
+const requireOrder = (argument: HclValue, name: string): Value =>
+  name === 'values' && argument.isUnordered
+    ? createUnknown('the order of the values documents', argument.locate)
+    : argument;
+
 const isOverrideFile = (file: SourceText): boolean =>
   OVERRIDE_FILE.test(file.locate(0)?.path ?? '') && OVERRIDING_BLOCK.test(file.value);
 
@@ -85,7 +101,7 @@ function listInstances({ node, scope }: Block): Value[] {
   const collection = body.get('for_each');
   const iterations = (collection && listIterations(collection)) ?? [];
   const instanceScope = iterations.length > 1 && !isAutoscalerBlock(node) ? restrictScope(scope) : scope;
-  const instances = iterations.map(([key, value]) =>
+  const instances = iterations.map(({ key, value }) =>
     evaluateBody(
       node,
       extendScope(instanceScope, { each: createRecord({ key: collection?.kind === 'list' ? value : key, value }) }),

@@ -12,10 +12,10 @@ import {
   type Value,
 } from '../../../domain/sources/value.ts';
 import { hasAutoscalerName, type SourceContext } from '../context.ts';
+import { overlayMaps } from '../hcl/alternatives.ts';
 import { evaluateBody } from '../hcl/body.ts';
 import { createMemberMap } from '../hcl/evaluate.ts';
 import { createFunctions, evaluateTemplateFile } from '../hcl/functions.ts';
-import { overlayMaps } from '../hcl/operators.ts';
 import { listLabels, listMembers, type Node, parseHclFile } from '../hcl/parser.ts';
 import { restrictEdits, restrictText } from '../hcl/restrict.ts';
 import type { Scope } from '../hcl/scope.ts';

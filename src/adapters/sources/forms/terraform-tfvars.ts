@@ -2,8 +2,8 @@
 import { posix } from 'node:path';
 import type { Value } from '../../../domain/sources/value.ts';
 import type { SourceContext } from '../context.ts';
+import { overlayMaps } from '../hcl/alternatives.ts';
 import { evaluateBody } from '../hcl/body.ts';
-import { overlayMaps } from '../hcl/operators.ts';
 import { assertValidHcl, parseHclFile } from '../hcl/parser.ts';
 import { parseYamlValue } from '../yaml/values.ts';
 import { createFileScope } from './terraform-scope.ts';

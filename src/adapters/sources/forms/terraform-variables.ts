@@ -7,6 +7,7 @@ import {
   getPath,
   getString,
   isAbsent,
+  markUnknown,
   NULL_VALUE,
   type Literal,
   nestLiteral,
@@ -16,10 +17,12 @@ import {
 } from '../../../domain/sources/value.ts';
 import { evaluateBody } from '../hcl/body.ts';
 import { isClusterVersion, isMinor } from '../hcl/cluster-version.ts';
+import { convertToBoolean, convertToNumber, convertToSet, convertToString, unifyElements } from '../hcl/convert.ts';
 import { createMemberMap, evaluateExpression } from '../hcl/evaluate.ts';
 import { findAttribute, findChild, listChildren, listLabels, type Node } from '../hcl/parser.ts';
 import { restrictEdits } from '../hcl/restrict.ts';
 import type { Scope } from '../hcl/scope.ts';
+import { addTraits, type HclValue } from '../hcl/traits.ts';
 
 /** `inputs` holds the arguments of the module's call, or a root module's tfvars. */
 export function evaluateVariable(block: Node, moduleScope: Scope, inputs: Value): Value {
@@ -32,13 +35,15 @@ export function evaluateVariable(block: Node, moduleScope: Scope, inputs: Value)
   const defaultValue = body.get('default');
   // A caller elsewhere passes its own cluster's version.
   if (!isInputUsed && isClusterVersion(name) && isMinor(getString(defaultValue)))
-    return createUnknown(`the variable ${name}`, body.locate);
+    return addTraits(createUnknown(`the variable ${name}`, body.locate), { isInput: true });
   const value = isInputUsed ? input : defaultValue && makeOverridable(defaultValue, passInput);
   const type = findAttribute(block, 'type');
-  const typedValue = applyTypeDefaults(type, value, scope, passInput);
+  const typedValue = convertToType(type, value, scope, passInput);
   return typedValue
     ? restrictEdits(typedValue, (path, literal) => literal === undefined || canAdd(type, path, literal))
-    : createUnknown(`the variable ${name}, which has no value in the repository`, body.locate);
+    : addTraits(createUnknown(`the variable ${name}, which has no value in the repository`, body.locate), {
+        isInput: true,
+      });
 }
 
 /** An argument replaces a whole default, so only a scalar or an empty collection can be overridden in part. */
@@ -86,32 +91,65 @@ function canAdd(type: Node | undefined, path: string[], literal: Literal): boole
   return argument?.text === 'any' ? rest.length === 0 && isScalar(literal) : canAdd(argument, rest, literal);
 }
 
-/** Fills in the defaults of `optional()`. An object that no caller gives still has those. */
-function applyTypeDefaults(
+const SCALAR_CONVERTERS = new Map([
+  ['string', convertToString],
+  ['number', convertToNumber],
+  ['bool', convertToBoolean],
+]);
+
+/**
+ * Drops the attributes that `type` lacks, and fills in the defaults of `optional()`. An object that no caller gives still
+ * has those.
+ */
+function convertToType(
   type: Node | undefined,
-  value: Value | undefined,
+  value: HclValue | undefined,
   scope: Scope,
   assign: (literal: Literal) => EditOptions,
 ): Value | undefined {
-  const [name, argument, defaultNode] = parseTypeCall(type);
+  const [name = type?.text.replaceAll('"', '') ?? 'any', argument, defaultNode] = parseTypeCall(type);
   if (name === 'optional') {
     const fallback = defaultNode
       ? makeOverridable(evaluateExpression(defaultNode, scope), assign)
       : addOverride(NULL_VALUE, (_, literal) => assign(literal));
-    return applyTypeDefaults(argument, isAbsent(value) ? fallback : value, scope, assign);
+    return convertToType(argument, isAbsent(value) ? fallback : value, scope, assign);
   }
-  if (value && (name === 'map' || name === 'list' || name === 'set'))
-    return transformChildren(value, (child) => applyTypeDefaults(argument, child, scope, () => []) ?? child);
-  if (name !== 'object' || (value && value.kind !== 'map')) return value;
+  if (name === 'object' && (!value || value.kind === 'map')) {
+    const attributes = listAttributeTypes(argument).map(([key, attributeType]): [string, () => Value] => {
+      const assignAttribute = (literal: Literal): EditOptions => (value ? setPath(value, [key], literal) : []);
+      return [
+        key,
+        () => {
+          const attribute: HclValue | undefined = getPath(value, key);
+          // If the attribute does not exist, its default applies.
+          if (attribute?.isUncertain) return markUnknown(attribute);
+          return (
+            convertToType(attributeType, attribute, scope, assignAttribute) ?? createUnknown('a required attribute')
+          );
+        },
+      ];
+    });
+    return addTraits(
+      { ...createMemberMap(attributes, value?.locate), key: value?.key, remove: value?.remove },
+      { type: 'structure', isUncertain: value?.isUncertain },
+    );
+  }
+  if (!value || name === 'any' || name === 'object') return value;
 
-  const attributes = listAttributeTypes(argument).map(([key, attributeType]): [string, () => Value] => {
-    const assignAttribute = (literal: Literal): EditOptions => (value ? setPath(value, [key], literal) : []);
-    return [
-      key,
-      () =>
-        applyTypeDefaults(attributeType, getPath(value, key), scope, assignAttribute) ??
-        createUnknown('a required attribute'),
-    ];
+  const cause = createUnknown(`the conversion to the type ${name}`, () => scope.source.locate(type?.startIndex ?? 0));
+  const convertChild = (childType: Node | undefined, child: Value): Value =>
+    convertToType(childType, child, scope, () => []) ?? child;
+  if (name === 'tuple') {
+    const itemTypes = listChildren(findChild(findChild(argument, 'collection_value'), 'tuple'), 'expression');
+    return addTraits(
+      transformChildren(value, (child, index) => convertChild(itemTypes[Number(index)], child)),
+      { type: 'structure' },
+    );
+  }
+  if (name !== 'map' && name !== 'list' && name !== 'set') return SCALAR_CONVERTERS.get(name)?.(value) ?? cause;
+  const converted = transformChildren(value, (child) => convertChild(argument, child));
+  const collection = !argument || /\bany\b/.test(argument.text) ? unifyElements(converted) : converted;
+  return addTraits(name === 'set' ? convertToSet(collection) : collection, {
+    type: name === 'set' ? name : 'collection',
   });
-  return createMemberMap(attributes, value?.locate);
 }

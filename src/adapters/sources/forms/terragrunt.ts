@@ -21,9 +21,9 @@ import {
 } from '../../../domain/sources/value.ts';
 import { InputError } from '../../../util/errors.ts';
 import { AUTOSCALER_NAME, hasAutoscalerName, type ResourceGroup, type SourceContext } from '../context.ts';
+import { overlayMaps } from '../hcl/alternatives.ts';
 import { evaluateBody } from '../hcl/body.ts';
 import { createMemberMap } from '../hcl/evaluate.ts';
-import { overlayMaps } from '../hcl/operators.ts';
 import { assertValidHcl, listLabels, listMembers, parseHclFile } from '../hcl/parser.ts';
 import { restrictToAutoscaler } from '../hcl/restrict.ts';
 import type { HclFunction } from '../hcl/scope.ts';

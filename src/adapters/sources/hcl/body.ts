@@ -2,17 +2,15 @@
 import {
   createList,
   createRecord,
-  createUnknown,
-  getItems,
-  getString,
-  transformChildren,
+  markUnknown,
   type MapValue,
   nestLiteral,
   type Value,
 } from '../../../domain/sources/value.ts';
+import { markDuplicates, markUncertain } from './alternatives.ts';
+import { listIterations } from './convert.ts';
 import { appendAttribute, appendBlock, removeNode } from './edit.ts';
-import { createMemberMap, evaluateExpression, listIterations } from './evaluate.ts';
-import { markUncertain } from './operators.ts';
+import { createMemberMap, evaluateExpression } from './evaluate.ts';
 import { findAttribute, findChild, listLabels, listMembers, type Node } from './parser.ts';
 import { extendScope, type Scope } from './scope.ts';
 
@@ -35,14 +33,6 @@ export function evaluateBody(container: Node, scope: Scope): MapValue {
   };
 }
 
-/** `set` blocks are unordered, so it is not known which of two with the same `name` wins. */
-function markDuplicates(blocks: Value): Value {
-  const blocksByName = Map.groupBy(getItems(blocks), (block) => getString(block, 'name'));
-  return transformChildren(blocks, (block) =>
-    blocksByName.get(getString(block, 'name'))?.length === 1 ? block : markUncertain(block),
-  );
-}
-
 const isDynamic = (block: Node): boolean => listLabels(block)[0] === 'dynamic';
 
 /** Nothing is appended beside a `dynamic` block, because it could override what a caller passes through that block. */
@@ -59,11 +49,17 @@ function evaluateBlocks(blocks: Node[], scope: Scope): Value {
 function expandDynamicBlock(block: Node, scope: Scope): Value[] {
   const name = findAttribute(block, 'iterator')?.text ?? listLabels(block)[1] ?? '';
   const [content = block] = listMembers(block, 'block');
-  const iterations = listIterations(evaluateBody(block, scope).get('for_each') ?? createList([]));
+  const collection = evaluateBody(block, scope).get('for_each') ?? createList([]);
+  const iterations = listIterations(collection);
   if (!iterations)
-    return [markUncertain(evaluateBody(content, extendScope(scope, { [name]: createUnknown('an iterator') })))];
-  return iterations.map(([key, value]) => ({
-    ...evaluateBody(content, extendScope(scope, { [name]: createRecord({ key, value }) })),
-    remove: value.remove,
-  }));
+    return [
+      markUncertain(
+        evaluateBody(content, extendScope(scope, { [name]: markUnknown(collection) })),
+        markUnknown(collection),
+      ),
+    ];
+  return iterations.map(({ key, value, isUncertain }) => {
+    const body = evaluateBody(content, extendScope(scope, { [name]: createRecord({ key, value }) }));
+    return isUncertain ? markUncertain(body, markUnknown(value)) : { ...body, remove: value.remove };
+  });
 }

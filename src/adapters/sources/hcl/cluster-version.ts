@@ -13,6 +13,7 @@ import {
   type Value,
 } from '../../../domain/sources/value.ts';
 import { makeReadOnly } from './restrict.ts';
+import { addTraits, type HclValue } from './traits.ts';
 
 const CLUSTER_VERSION =
   /(?:(?<!autoscaler[\w-]*)(?:cluster|kubernetes|k8s|kube|eks)[_.-]version|aws_eks_cluster\..*\.version)$/;
@@ -41,10 +42,10 @@ const isOutdated = (version: string, minor: Minor): boolean =>
  * Another minor's entry is never edited. A missing entry for `minor` reads as the nearest one if that needs an edit,
  * which then adds the entry.
  */
-export function getMinorElement(map: MapValue, key: string, minor: Minor): Value {
+export function getMinorElement(map: MapValue, key: string, minor: Minor, mapName: string): Value {
   const isTarget = key === formatMinor(minor);
   const element = map.get(key);
-  if (element) return isTarget ? element : makeReadOnly(element);
+  if (element) return isTarget ? addTraits(element, { minorUse: 'exact' }) : makeReadOnly(element);
   const getDistance = (candidate: string): number => Math.abs((parseMinor(candidate) ?? 0) - minor);
   const [nearestKey = ''] = map
     .listKeys()
@@ -52,7 +53,19 @@ export function getMinorElement(map: MapValue, key: string, minor: Minor): Value
     .toSorted((a, b) => getDistance(a) - getDistance(b));
   const nearest = map.get(nearestKey);
   if (!isTarget || nearest?.kind !== 'string' || !isOutdated(nearest.text.value, minor))
-    return createMissing(`the missing key ${key}`, map.locate);
+    return addTraits(
+      {
+        ...createMissing(`a missing entry for ${key} in ${mapName}`, map.locate),
+        advice: `Add the entry for ${key} to that map, and leave those of the other minors as they are.`,
+      },
+      { minorUse: 'shared' },
+    );
   const text = createComputedText(nearest.text.value, (newValue) => map.insert?.([key], newValue) ?? []);
-  return createString({ ...text, locate: nearest.locate });
+  return addTraits(createString({ ...text, locate: nearest.locate }), { minorUse: 'assumed' });
+}
+
+/** `value`, which applies because of `cause`. It is not edited if it is a version that other minors select too. */
+export function selectFallback(cause: HclValue, value: HclValue): Value {
+  const isShared = cause.minorUse === 'shared' && !value.minorUse && value.kind === 'string';
+  return isShared ? makeReadOnly(value) : value;
 }

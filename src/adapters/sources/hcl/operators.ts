@@ -2,41 +2,47 @@
 import { formatMinor, type Minor } from '../../../domain/model/version.ts';
 import { UNKNOWN } from '../../../domain/sources/text.ts';
 import {
-  createList,
-  createMap,
   createMissing,
-  createString,
   getEntries,
   getItems,
-  getPath,
   getString,
   isUnknown,
-  type MapValue,
-  markUnknown,
-  transformChildren,
+  type UnknownValue,
   type Value,
 } from '../../../domain/sources/value.ts';
+import { mergeAlternatives } from './alternatives.ts';
 import { getMinorElement, isMinor } from './cluster-version.ts';
-import { makeReadOnly } from './restrict.ts';
+import { createBoolean, getBoolean, getNumber, listIterations } from './convert.ts';
+import { addTraits, combineMinorUses, getKnownString, type HclValue, isUncertainItem } from './traits.ts';
 
-export const createBoolean = (value: boolean): Value => ({ ...createString(String(value)), kind: 'boolean' });
-export const createNumber = (value: number): Value => ({ ...createString(String(value)), kind: 'number' });
-
-export const getBoolean = (value?: Value): boolean | undefined =>
-  isUnknown(value) ? undefined : { true: true, false: false }[getString(value) ?? ''];
-
-function areEqual(left: Value, right: Value): boolean | undefined {
-  if (isUnknown(left) || isUnknown(right)) return undefined;
-  if (left.kind !== right.kind) return false;
-  if (left.kind !== 'map' && left.kind !== 'list') return getString(left) === getString(right);
-  const sizes = [left, right].map((value) => getEntries(value).length + getItems(value).length);
-  return sizes.includes(0) ? sizes[0] === sizes[1] : undefined;
+/** Values of different types are never equal: an empty list is not `[]`, which is a tuple. */
+export function areEqual(left: HclValue, right: HclValue): boolean | undefined {
+  const operands = [left, right];
+  if (operands.some((operand) => operand.kind === 'unknown' || operand.isUncertain)) return undefined;
+  if (left.kind === 'null' || right.kind === 'null') return left.kind === right.kind;
+  if (operands.some(({ type }) => type === 'encoded'))
+    return operands.some((operand) => getString(operand) === '') ? false : undefined;
+  if (operands.every(({ kind }) => kind === 'map' || kind === 'list')) {
+    const iterations = operands.map((operand) => listIterations(operand) ?? []);
+    if (iterations.flat().some(({ isUncertain }) => isUncertain)) return undefined;
+    const emptyCount = iterations.filter(({ length }) => length === 0).length;
+    if (emptyCount === 1 || left.kind !== right.kind) return false;
+    const hasTypes = operands.every(({ type }) => type !== undefined && type !== 'unknown');
+    return emptyCount === 2 && hasTypes && operands.some(({ type }) => type === 'structure')
+      ? left.type === right.type
+      : undefined;
+  }
+  if (operands.some(({ kind }) => kind === 'map' || kind === 'list')) return false;
+  const [leftContent, rightContent] = operands.map(getKnownString);
+  if (leftContent === undefined || rightContent === undefined) return undefined;
+  if (leftContent !== rightContent) return false;
+  return operands.some(({ type }) => type === 'unknown') ? undefined : left.kind === right.kind;
 }
 
 export function applyBinaryOperator(operator: string, left: Value, right: Value): Value | undefined {
   const booleans = [left, right].map(getBoolean);
-  const isEqual = areEqual(left, right);
-  const difference = Number(getString(left)) - Number(getString(right));
+  const isEqual = operator === '==' || operator === '!=' ? areEqual(left, right) : undefined;
+  const difference = (getNumber(left) ?? NaN) - (getNumber(right) ?? NaN);
   const isNumeric = !Number.isNaN(difference);
   const result = {
     '&&': booleans.includes(false) ? false : booleans[0] && booleans[1],
@@ -45,49 +51,46 @@ export function applyBinaryOperator(operator: string, left: Value, right: Value)
     '!=': isEqual === undefined ? undefined : !isEqual,
     ...(isNumeric && { '>': difference > 0, '>=': difference >= 0, '<': difference < 0, '<=': difference <= 0 }),
   }[operator];
-  return result === undefined ? undefined : createBoolean(result);
+  if (result === undefined) return undefined;
+  const comparesMinors = isMinor(getString(left)) && isMinor(getString(right));
+  return addTraits(createBoolean(result), {
+    minorUse: comparesMinors ? (isEqual ? 'exact' : 'shared') : combineMinorUses([left, right]),
+  });
 }
 
-/** A value that may not apply. Its keys, and the `name` of a `set` entry, still show what it cannot affect. */
-export function markUncertain(value: Value): Value {
-  if (value.kind !== 'list' && value.kind !== 'map') return markUnknown(value);
-  return makeReadOnly(transformChildren(value, (child, key) => (key === 'name' ? child : markUncertain(child))));
+interface Access {
+  minor: Minor;
+  /** The collection's expression, for a message. */
+  collectionName: string;
+  /** For an element that cannot be evaluated. */
+  cause: UnknownValue;
 }
 
-/** Later maps win. A value is evaluated only when it is read, and a new key goes to the first map that can take it. */
-export const overlayMaps = (maps: Value[]): MapValue => ({
-  kind: 'map',
-  listKeys: () => [
-    ...new Set(maps.flatMap((map) => (map.kind === 'map' ? map.listKeys() : isUnknown(map) ? UNKNOWN : []))),
-  ],
-  get: (key) => maps.reduceRight((found: Value | undefined, map) => found ?? getPath(map, key), undefined),
-  insert: (path, literal) => maps.flatMap((map) => (map.kind === 'map' && map.insert?.(path, literal)) || []),
-  locate: () => maps.at(-1)?.locate(),
-});
-
-/** The result of a conditional expression whose condition is unknown. */
-export function mergeBranches(first: Value, second: Value): Value | undefined {
-  if (first.kind === 'list' && second.kind === 'list')
-    return markUncertain(createList([...getItems(first), ...getItems(second)]));
-  if (first.kind === 'map' && second.kind === 'map')
-    return markUncertain(createMap([...getEntries(first), ...getEntries(second)]));
-  return undefined;
-}
-
-/** `collection[key]`. In a map by Kubernetes minor, an unknown key stands for `minor`. */
-export function getElement(collection: Value, key: Value, minor: Minor): Value | undefined {
-  const name = getString(key) ?? '';
-  const keys = collection.kind === 'map' && (isUnknown(key) || isMinor(name)) ? collection.listKeys() : [];
-  if (collection.kind === 'map' && keys.some(isMinor))
-    return getMinorElement(collection, isUnknown(key) ? formatMinor(minor) : name, minor);
-  if (isUnknown(collection) || isUnknown(key)) return undefined;
-  // An unknown item may stand for any number of items.
+/** `collection[key]`. In a map by Kubernetes minor, a key from outside the configuration stands for `minor`. */
+export function getElement(collection: HclValue, key: HclValue, { minor, collectionName, cause }: Access): Value {
+  if (isUnknown(collection) || collection.type === 'encoded' || collection.type === 'set') return cause;
+  const name = key.isInput ? formatMinor(minor) : getKnownString(key);
+  if (collection.kind === 'map' && name && isMinor(name) && collection.listKeys().some(isMinor))
+    return getMinorElement(collection, name, minor, collectionName);
+  if (name === undefined || key.isInput) {
+    const entries = collection.kind === 'map' ? getEntries(collection) : [];
+    return entries.some(([other]) => other === UNKNOWN)
+      ? cause
+      : mergeAlternatives(
+          entries.map(([, element]) => element),
+          cause,
+        );
+  }
+  const index = /^\d+$/.test(name) ? Number(name) : undefined;
   if (
-    getItems(collection)
-      .slice(0, Number(name))
-      .some(({ kind }) => kind === 'unknown')
+    collection.kind === 'list' &&
+    (index === undefined || collection.isUnordered || getItems(collection).slice(0, index).some(isUncertainItem))
   )
-    return undefined;
-  const element = collection.kind === 'map' ? collection.get(name) : getItems(collection)[Number(name)];
-  return element ?? createMissing(`the missing key ${name}`, collection.locate);
+    return cause;
+  const element: HclValue | undefined =
+    collection.kind === 'map' ? collection.get(name) : getItems(collection)[Number(name)];
+  // If an item does not exist, the next takes its index.
+  if (collection.kind === 'list' && element?.isUncertain && getItems(collection).length > Number(name) + 1)
+    return cause;
+  return element ?? createMissing(`a key that does not exist in ${cause.description}`, cause.locate);
 }

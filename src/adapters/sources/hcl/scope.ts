@@ -1,10 +1,12 @@
 // What an HCL expression can refer to.
 import type { Minor } from '../../../domain/model/version.ts';
-import type { Value } from '../../../domain/sources/value.ts';
+import type { UnknownValue, Value } from '../../../domain/sources/value.ts';
 import { InputError } from '../../../util/errors.ts';
 import type { HclFile } from './edit.ts';
+import type { HclValue } from './traits.ts';
 
-export type HclFunction = (args: Value[], scope: Scope) => Value | undefined;
+/** `cause` names the call, and stands for any part of the result that is unknown. Undefined is the same as `cause`. */
+export type HclFunction = (args: HclValue[], scope: Scope, cause: UnknownValue) => Value | undefined;
 
 export interface Scope extends HclFile {
   /** The value of a root name such as `var` or `local`. */
@@ -14,6 +16,8 @@ export interface Scope extends HclFile {
   minor: Minor;
   /** Shared by all the scopes of one entry point. */
   usage: { evaluationCount: number };
+  /** Inside an argument of `try` or `can`. `mayFail` becomes true if any part of it may be an error. */
+  attempt?: { mayFail: boolean };
 }
 
 const MAX_EVALUATION_COUNT = 25_000;

@@ -1,10 +1,19 @@
 // HCL's quoted strings, heredocs and template files.
 import { formatHclValue } from '../../../domain/autoscaler/fixes/syntax.ts';
-import { sliceText, type SourceText } from '../../../domain/sources/text.ts';
-import { createString, getText, type Value } from '../../../domain/sources/value.ts';
+import {
+  createComputedText,
+  type Location,
+  sliceText,
+  type SourceText,
+  substituteText,
+  UNKNOWN,
+} from '../../../domain/sources/text.ts';
+import { createString, createUnknown, getText, markUnknown, type Value } from '../../../domain/sources/value.ts';
+import { formatExcerpt } from '../../../util/text.ts';
 import { dedentText, findLineStart } from '../lines.ts';
 import { renderTemplate, type TemplateAction } from '../template.ts';
 import { createHclError, findChild, MAX_DEPTH, type Node } from './parser.ts';
+import { addTraits, combineMinorUses } from './traits.ts';
 
 type Evaluate = (expression: Node) => Value;
 
@@ -32,30 +41,75 @@ export function evaluateString(source: SourceText, node: Node, evaluate: Evaluat
     parts.length === 1 && isQuoted && parts[0]?.text === body.value ? [findChild(parts[0], 'expression')] : [];
   if (onlyExpression) return evaluate(onlyExpression);
 
-  const actions = parts.map((part): TemplateAction => {
-    const range = { start: part.startIndex - start, end: part.endIndex - start };
+  const isIndented = !isQuoted && node.text.startsWith('<<-');
+  const ranges = parts.map((part) => ({ part, start: part.startIndex - start, end: part.endIndex - start }));
+  const isLiteral = (offset: number): boolean => !ranges.some((range) => range.start < offset && offset < range.end);
+  const width = body.value
+    .matchAll(/^[ \t]*(?=[^\s%])/gm)
+    .filter(({ index }) => isIndented && isLiteral(index))
+    .reduce((min, [indent]) => Math.min(min, indent.length), isIndented ? body.value.length : 0);
+
+  const causes = new Map<number, Value>();
+  const values: Value[] = [];
+  const actions = ranges.map(({ part, ...range }): TemplateAction => {
     const [kind, expression] = [DIRECTIVE_KINDS.get(part.type), findChild(part, 'expression')];
-    return kind ? { ...range, kind } : { ...range, kind: 'value', text: expression && getText(evaluate(expression)) };
+    const value = !kind && expression && !stripsWhitespace(body.value, range) ? evaluate(expression) : undefined;
+    if (value) values.push(value);
+    const cause = createUnknown(
+      kind ? 'a template directive' : `the interpolation ${formatExcerpt(part.text, 80)}`,
+      () => body.locate(range.start),
+    );
+    const text = getText(value);
+    if (!text) causes.set(range.start, value?.kind === 'unknown' ? value : cause);
+    return kind ? { ...range, kind } : { ...range, kind: 'value', text: text && indentText(text, width) };
   });
-  const escapes = [...body.value.matchAll(isQuoted ? /\\.|([$%])\1\{/g : /([$%])\1\{/g)]
-    .filter(({ index }) => !actions.some((action) => action.start <= index && index < action.end))
+  const escapes = [...body.value.matchAll(isQuoted ? /\\(?:u\w{4}|U\w{8}|.)|([$%])\1\{/g : /([$%])\1\{/g)]
+    .filter(({ index }) => isLiteral(index))
     .map(({ 0: escape, index }): TemplateAction => ({
       kind: 'escape',
       start: index,
       end: index + escape.length,
-      text: ESCAPES[escape] ?? escape.slice(1),
+      text: decodeEscape(escape),
     }));
   const text = renderTemplate(
-    body,
+    { ...body, locate: (offset) => locateCause(causes.get(offset)) ?? body.locate(offset) },
     [...actions, ...escapes].toSorted((a, b) => a.start - b.start),
     isQuoted ? escapeQuoted : escapeTemplate,
   );
-  if (isQuoted || !node.text.startsWith('<<-')) return createString(text);
-  const width = body.value
-    .matchAll(/^[ \t]*(?=[^\s%])/gm)
-    .reduce((min, [indent]) => Math.min(min, indent.length), body.value.length);
-  return createString(dedentText(text, width));
+  return addTraits(createString(isIndented ? dedentText(text, width) : text), { minorUse: combineMinorUses(values) });
 }
+
+function decodeEscape(escape: string): string {
+  if (!/^\\u/i.test(escape)) return ESCAPES[escape] ?? escape.slice(1);
+  const codePoint = Number(`0x${escape.slice(2)}`);
+  return codePoint <= 0x10ffff ? String.fromCodePoint(codePoint) : UNKNOWN;
+}
+
+/** True if a `~` of the interpolation in `range` is next to whitespace, or to an escape sequence that may be whitespace. */
+const stripsWhitespace = (body: string, { start, end }: { start: number; end: number }): boolean =>
+  (body[start + 2] === '~' && /(?:\s|\\.)$/.test(body.slice(Math.max(0, start - 2), start))) ||
+  (body[end - 2] === '~' && /[\s\\]/.test(body.charAt(end)));
+
+/** A heredoc's indentation is removed only from its own lines, so an interpolated value gets as much beforehand. */
+function indentText(text: SourceText, width: number): SourceText {
+  if (width === 0 || !text.value.includes('\n')) return text;
+  const lineBreak = `\n${' '.repeat(width)}`;
+  const substitutions = text.value
+    .matchAll(/\n/g)
+    .map(({ index }) => ({ start: index, end: index + 1, text: lineBreak }));
+  return substituteText(text, [...substitutions], (replacement) => replacement.replaceAll(lineBreak, '\n'));
+}
+
+function locateCause(cause: Value | undefined): Location | undefined {
+  const location = cause?.locate();
+  if (!cause || !location) return undefined;
+  const { description, advice } = markUnknown(cause);
+  return { ...location, cause: { description, advice } };
+}
+
+/** The text of `value` inside another string. */
+export const getInterpolatedText = (value: Value): SourceText =>
+  getText(value) ?? { ...createComputedText(UNKNOWN), locate: () => locateCause(value) };
 
 /** The interpolations and the directives of a template, in order. */
 function listParts(source: SourceText, node: Node, depth = 0): Node[] {
