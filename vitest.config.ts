@@ -31,6 +31,7 @@ export default defineConfig({
       { test: { ...shortTests, name: 'integration', include: ['test/integration/*.test.ts'] } },
       { test: { ...common, name: 'faults', include: ['test/faults/*.test.ts'], testTimeout: 1_800_000 } },
       {
+        plugins: [wasmBytes],
         test: {
           ...common,
           name: 'real',

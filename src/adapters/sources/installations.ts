@@ -21,6 +21,7 @@ import { deploymentSchema, findAutoscalers } from '../kubernetes/deployment.ts';
 import { AUTOSCALER_NAME, type ResourceGroup } from './context.ts';
 import { assertEqualDefinitions, createAccessReviewer, listBindings, parseResource } from './rbac.ts';
 import { getName, hasKind } from './resources.ts';
+import { isTemplated } from './template.ts';
 
 const CONTAINERS_PATH = ['spec', 'template', 'spec', 'containers'];
 // What envsubst, Flux, sed or a template engine would replace.
@@ -91,7 +92,7 @@ export function findDeclarations(
         !image ||
         !tagText ||
         image.value.endsWith(UNKNOWN) ||
-        tagText.value.includes(UNKNOWN) ||
+        isTemplated(tagText.value) ||
         PLACEHOLDER.test(tagText.value || image.value)
       )
         return createUnsupported(

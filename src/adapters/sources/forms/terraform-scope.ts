@@ -81,9 +81,11 @@ export function readBlocks(context: SourceContext, instance: ModuleInstance): Bl
   const variables = indexBlocks(listBlocks('variable'), ({ node, scope }) => evaluateVariable(node, scope, inputs));
   const locals = overlayMaps(listBlocks('locals').map(({ node, scope }) => evaluateBody(node, scope)));
   const root = createPathValue(rootDirectory);
+  // A name may be declared in a `.tf.json` file, and `try` does not catch a reference to one that is not declared at all.
+  const undeclared = createUnknown('an undeclared name');
   names
-    .set('var', restrictEdits(variables, isUnshared, ['var']))
-    .set('local', restrictEdits(locals, isUnshared, ['local']))
+    .set('var', restrictEdits(overlayMaps([undeclared, variables]), isUnshared, ['var']))
+    .set('local', restrictEdits(overlayMaps([undeclared, locals]), isUnshared, ['local']))
     .set('path', createRecord({ module: createPathValue(directory), root, cwd: root }))
     .set('data', createRecord(Object.fromEntries(indexByType('data', evaluateDataSource))));
   // RBAC resources refer to each other's names.

@@ -7,7 +7,6 @@ import {
   getPath,
   getString,
   isAbsent,
-  markUnknown,
   NULL_VALUE,
   type Literal,
   nestLiteral,
@@ -22,7 +21,7 @@ import { createMemberMap, evaluateExpression } from '../hcl/evaluate.ts';
 import { findAttribute, findChild, listChildren, listLabels, type Node } from '../hcl/parser.ts';
 import { restrictEdits } from '../hcl/restrict.ts';
 import type { Scope } from '../hcl/scope.ts';
-import { addTraits, type HclValue } from '../hcl/traits.ts';
+import { addTraits, getCause, type HclValue } from '../hcl/traits.ts';
 
 /** `inputs` holds the arguments of the module's call, or a root module's tfvars. */
 export function evaluateVariable(block: Node, moduleScope: Scope, inputs: Value): Value {
@@ -122,7 +121,7 @@ function convertToType(
         () => {
           const attribute: HclValue | undefined = getPath(value, key);
           // If the attribute does not exist, its default applies.
-          if (attribute?.isUncertain) return markUnknown(attribute);
+          if (attribute?.isUncertain) return getCause(attribute);
           return (
             convertToType(attributeType, attribute, scope, assignAttribute) ?? createUnknown('a required attribute')
           );

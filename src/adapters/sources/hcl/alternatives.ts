@@ -13,15 +13,15 @@ import {
   type Value,
 } from '../../../domain/sources/value.ts';
 import { makeReadOnly } from './restrict.ts';
-import { addTraits, getKnownString, type HclValue } from './traits.ts';
+import { addTraits, getCause, getKnownString, type HclValue } from './traits.ts';
 
 /** A value that may not apply. Its keys, and the `name` of a `set` entry, still show what it cannot affect. */
-export function markUncertain(value: Value, cause: UnknownValue = markUnknown(value)): Value {
+export function markUncertain(value: Value, cause: UnknownValue = getCause(value)): Value {
   const uncertain =
     value.kind === 'list' || value.kind === 'map'
       ? makeReadOnly(transformChildren(value, (child, key) => (key === 'name' ? child : markUncertain(child, cause))))
       : cause;
-  return addTraits(uncertain, { isUncertain: true });
+  return addTraits(uncertain, { isUncertain: true, cause });
 }
 
 /** In an unordered list of `set` entries, it is not known which of two with the same `name` wins. */
@@ -34,6 +34,8 @@ export function markDuplicates(entries: Value): Value {
       : markUncertain(entry, { ...markUnknown(entry), description: 'the order of two entries with the same name' }),
   );
 }
+
+export const markUnordered = (list: Value): Value => addTraits(markDuplicates(list), { isUnordered: true });
 
 /** What is known of a value that is one of `alternatives`. It is read-only, and any part in which they differ is `cause`. */
 export function mergeAlternatives(alternatives: HclValue[], cause: UnknownValue): Value {
@@ -78,7 +80,10 @@ export const overlayMaps = (maps: Value[]): MapValue => ({
       if (upper && !upper.isUncertain) return upper;
       const lower: HclValue | undefined = getPath(map, key);
       if (!upper || !lower) return upper ?? lower;
-      return addTraits(mergeAlternatives([lower, upper], markUnknown(upper)), { isUncertain: lower.isUncertain });
+      return addTraits(mergeAlternatives([lower, upper], getCause(upper)), {
+        isUncertain: lower.isUncertain,
+        cause: lower.cause,
+      });
     }, undefined),
   insert: (path, literal) => maps.flatMap((map) => (map.kind === 'map' && map.insert?.(path, literal)) || []),
   locate: () => maps.at(-1)?.locate(),

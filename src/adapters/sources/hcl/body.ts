@@ -13,6 +13,7 @@ import { appendAttribute, appendBlock, removeNode } from './edit.ts';
 import { createMemberMap, evaluateExpression } from './evaluate.ts';
 import { findAttribute, findChild, listLabels, listMembers, type Node } from './parser.ts';
 import { extendScope, type Scope } from './scope.ts';
+import { getCause } from './traits.ts';
 
 export function evaluateBody(container: Node, scope: Scope): MapValue {
   const attributes = listMembers(container, 'attribute').map((attribute): [string, () => Value] => [
@@ -25,7 +26,7 @@ export function evaluateBody(container: Node, scope: Scope): MapValue {
   );
   const blocks = [...blocksByType].map(([type, nodes]): [string, () => Value] => [
     type,
-    () => (type === 'set' ? markDuplicates(evaluateBlocks(nodes, scope)) : evaluateBlocks(nodes, scope)),
+    () => (/^set(?:_|$)/.test(type) ? markDuplicates(evaluateBlocks(nodes, scope)) : evaluateBlocks(nodes, scope)),
   ]);
   return {
     ...createMemberMap([...attributes, ...blocks], () => scope.source.locate(container.startIndex)),
@@ -60,6 +61,6 @@ function expandDynamicBlock(block: Node, scope: Scope): Value[] {
     ];
   return iterations.map(({ key, value, isUncertain }) => {
     const body = evaluateBody(content, extendScope(scope, { [name]: createRecord({ key, value }) }));
-    return isUncertain ? markUncertain(body, markUnknown(value)) : { ...body, remove: value.remove };
+    return isUncertain ? markUncertain(body, getCause(value)) : { ...body, remove: value.remove };
   });
 }

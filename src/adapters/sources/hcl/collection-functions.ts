@@ -13,7 +13,7 @@ import {
   type Value,
 } from '../../../domain/sources/value.ts';
 import { InputError } from '../../../util/errors.ts';
-import { markUncertain, mergeAlternatives, overlayMaps } from './alternatives.ts';
+import { markUncertain, markUnordered, mergeAlternatives, overlayMaps } from './alternatives.ts';
 import { getMinorElement, isMinor, selectFallback } from './cluster-version.ts';
 import {
   convertToSet,
@@ -87,8 +87,8 @@ function flattenList(list: HclValue | undefined, scope: Scope, depth = 0): Value
   const lists = getItems(list).map((item) =>
     hasKind(item, 'list') ? (flattenList(item, scope, depth + 1) ?? markUnknown(item)) : createList([item]),
   );
-  const flattened: HclValue = concatenateLists(lists, scope);
-  return addTraits(flattened, { isUnordered: list.isUnordered === true || flattened.isUnordered });
+  const flattened = concatenateLists(lists, scope);
+  return list.isUnordered ? markUnordered(flattened) : flattened;
 }
 
 const convertCollection = (value: Value | undefined, kind: 'list' | 'map'): Value | undefined =>

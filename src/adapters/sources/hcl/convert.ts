@@ -13,7 +13,7 @@ import {
   transformChildren,
   type Value,
 } from '../../../domain/sources/value.ts';
-import { markDuplicates } from './alternatives.ts';
+import { markUnordered } from './alternatives.ts';
 import { addTraits, getKnownString, type HclValue, isUncertainItem } from './traits.ts';
 
 // A double holds 15 digits exactly, and HCL many more.
@@ -68,7 +68,7 @@ export function convertToSet(list: HclValue): Value {
   if (list.kind !== 'list') return list;
   const items: HclValue[] = list.listItems();
   const isSortable = items.every((item) => getKnownString(item) !== undefined && item.type !== 'unknown');
-  if (!isSortable && items.length > 1) return addTraits(markDuplicates(list), { type: 'set', isUnordered: true });
+  if (!isSortable && items.length > 1) return addTraits(markUnordered(list), { type: 'set' });
   const sortedItems = [...Map.groupBy(items, (item) => getString(item)).values()]
     .flatMap((equalItems) => equalItems.slice(0, 1))
     .toSorted((a, b) =>
@@ -133,8 +133,8 @@ export function unifyType(value: HclValue, listPeers: () => HclValue[]): Value {
   if (types.has('collection')) return addTraits(unified, { type: 'collection' });
   if (!types.has('set') && !types.has('unknown')) return addTraits(unified, { type: undefined });
   if (!types.has('unknown') && !types.has(undefined)) return convertToSet(unified);
-  const isUnordered = value.isUnordered === true || (value.type !== 'set' && getItems(value).length > 1);
-  return addTraits(unified, { type: 'unknown', isUnordered });
+  const mayBeSorted = value.type !== 'set' && getItems(value).length > 1;
+  return addTraits(mayBeSorted ? markUnordered(unified) : unified, { type: 'unknown' });
 }
 
 /** Gives all the children of `collection` one type, as `tolist`, `tomap` and `list(any)` do. */

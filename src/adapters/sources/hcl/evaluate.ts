@@ -18,7 +18,7 @@ import {
   type Value,
 } from '../../../domain/sources/value.ts';
 import { formatExcerpt } from '../../../util/text.ts';
-import { markUncertain } from './alternatives.ts';
+import { markUncertain, markUnordered } from './alternatives.ts';
 import { isClusterVersion, resolveClusterVersion } from './cluster-version.ts';
 import { evaluateAttempts, evaluateConditional } from './control-flow.ts';
 import { convertToNumber, createBoolean, getBoolean, listIterations } from './convert.ts';
@@ -241,8 +241,10 @@ function evaluateFor(node: Node, scope: Scope, cause: UnknownValue): Value | und
       ),
     );
   }
-  if (node.type === 'for_tuple_expr')
-    return addTraits(createList(rows.flat()), { type: 'structure', isUnordered: collection.isUnordered });
+  if (node.type === 'for_tuple_expr') {
+    const tuple = addTraits(createList(rows.flat(), cause.locate), { type: 'structure' });
+    return collection.isUnordered ? markUnordered(tuple) : tuple;
+  }
   const entries = rows.map(([key, value]) => [getString(key) ?? UNKNOWN, value] as const);
   // A duplicate key is an error, unless only one of the two rows exists.
   const knownKeys = entries.map(([key]) => key).filter((key) => !key.includes(UNKNOWN));

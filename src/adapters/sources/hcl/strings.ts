@@ -10,7 +10,7 @@ import {
 } from '../../../domain/sources/text.ts';
 import { createString, createUnknown, getText, markUnknown, type Value } from '../../../domain/sources/value.ts';
 import { formatExcerpt } from '../../../util/text.ts';
-import { dedentText, findLineStart } from '../lines.ts';
+import { dedentText, findLineStart, startsLine } from '../lines.ts';
 import { renderTemplate, type TemplateAction } from '../template.ts';
 import { createHclError, findChild, MAX_DEPTH, type Node } from './parser.ts';
 import { addTraits, combineMinorUses } from './traits.ts';
@@ -60,8 +60,14 @@ export function evaluateString(source: SourceText, node: Node, evaluate: Evaluat
       () => body.locate(range.start),
     );
     const text = getText(value);
-    if (!text) causes.set(range.start, value?.kind === 'unknown' ? value : cause);
-    return kind ? { ...range, kind } : { ...range, kind: 'value', text: text && indentText(text, width) };
+    // An action that is alone on its line is replaced together with its indentation.
+    const offsets = [
+      range.start,
+      ...(startsLine(body.value, range.start) ? [findLineStart(body.value, range.start)] : []),
+    ];
+    if (!text) for (const offset of offsets) causes.set(offset, value?.kind === 'unknown' ? value : cause);
+    // A comment can only mark a branch that has lines of its own.
+    return kind && !isQuoted ? { ...range, kind } : { ...range, kind: 'value', text: text && indentText(text, width) };
   });
   const escapes = [...body.value.matchAll(isQuoted ? /\\(?:u\w{4}|U\w{8}|.)|([$%])\1\{/g : /([$%])\1\{/g)]
     .filter(({ index }) => isLiteral(index))

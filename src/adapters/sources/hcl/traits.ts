@@ -1,5 +1,12 @@
 // What HCL knows about a value beyond the data model of every source language. A copy of a value keeps its traits.
-import { getItems, getString, isUnknown, type Value } from '../../../domain/sources/value.ts';
+import {
+  getItems,
+  getString,
+  isUnknown,
+  markUnknown,
+  type UnknownValue,
+  type Value,
+} from '../../../domain/sources/value.ts';
 import { isTemplated } from '../template.ts';
 
 interface Traits {
@@ -12,6 +19,8 @@ interface Traits {
   isUnordered?: boolean;
   /** True for an entry or an item that may not exist. */
   isUncertain?: boolean;
+  /** The expression that decides whether it exists. */
+  cause?: UnknownValue;
   /** True for an unknown value that comes from outside the configuration, unlike one that is computed in it. */
   isInput?: boolean;
   /**
@@ -26,6 +35,8 @@ interface Traits {
 export type HclValue = Value & Traits;
 
 export const addTraits = (value: Value, traits: Traits): HclValue => ({ ...value, ...traits });
+
+export const getCause = (value: HclValue): UnknownValue => value.cause ?? markUnknown(value);
 
 /** An unknown item may stand for any number of items. */
 export const isUncertainItem = (item: HclValue): boolean => item.kind === 'unknown' || item.isUncertain === true;

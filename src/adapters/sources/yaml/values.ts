@@ -11,7 +11,6 @@ import {
   getEntries,
   getItems,
   getText,
-  markUnknown,
   nestLiteral,
   type Value,
 } from '../../../domain/sources/value.ts';
@@ -159,7 +158,7 @@ function buildMap(text: SourceText, slot: YamlSlot, isExtensible: boolean): MapV
   const entries = pairs.map(({ key, node }): [string, Value] => {
     const value = buildValue(text, { node, key, parent: slot }, isExtensible);
     const name = getText(buildValue(text, { node: key.target ?? key }, false))?.value ?? UNKNOWN;
-    return [name, isConditional(key) ? markUnknown(value) : value];
+    return [name, isConditional(key) ? createUnknown("a template's conditional block", value.locate) : value];
   });
   const mergedMaps = entries
     .filter(([name]) => name === '<<')
