@@ -44,50 +44,64 @@ async function evaluateTags(modules) {
 
 const listOtherMinorEntries = (files) => files['main.tf'].match(/"1\.3[13]" = "[^"]*"/g);
 
+/** The results of `bump` and `check` for each of `modules`, and OpenTofu's tag before and after the edits. */
+async function runBatch(modules) {
+  const results = [];
+  for (const before of modules) {
+    const { outcomes, labels, edited } = await bumpFiles(before);
+    const after = { ...before, ...edited };
+    const checks = { before: await checkFiles(before), after: await checkFiles(after) };
+    results.push({
+      before,
+      after,
+      outcome: outcomes[0],
+      label: labels.join(),
+      isEdited: Object.keys(edited).length > 0,
+      checks,
+    });
+  }
+  const editedModules = results.filter(({ isEdited }) => isEdited).map(({ after }) => after);
+  const tags = await evaluateTags([...modules, ...editedModules]);
+  return results.map((result, index) => ({
+    ...result,
+    tagBefore: tags[index],
+    tagAfter: tags[result.isEdited ? modules.length + editedModules.indexOf(result.after) : index],
+  }));
+}
+
+const formatCase = ({ before }) => before['main.tf'] + before['terraform.tfvars'];
+
 test(
   `OpenTofu confirms each result of bump and check on ${CASE_COUNT} modules from the seed ${SEED}`,
   { timeout: 600_000 + CASE_COUNT * 1000 },
   async () => {
     const modules = await generateModules(SEED, CASE_COUNT);
-    const counts = { edited: 0, inSync: 0, refused: 0 };
-    for (let start = 0; start < modules.length; start += BATCH_SIZE) {
-      const cases = [];
-      for (const before of modules.slice(start, start + BATCH_SIZE)) {
-        const { outcomes, labels, edited } = await bumpFiles(before);
-        cases.push({
-          before,
-          after: { ...before, ...edited },
-          outcomes,
-          labels,
-          isEdited: Object.keys(edited).length > 0,
-        });
-      }
-      const editedCases = cases.filter(({ isEdited }) => isEdited);
-      const tags = await evaluateTags([...cases.map(({ before }) => before), ...editedCases.map(({ after }) => after)]);
+    const results = [];
+    for (let start = 0; start < modules.length; start += BATCH_SIZE)
+      results.push(...(await runBatch(modules.slice(start, start + BATCH_SIZE))));
+    const { refusals = [], successes = [] } = Object.groupBy(results, ({ label }) =>
+      label === 'blocked/unsupported-source' ? 'refusals' : 'successes',
+    );
+    const editedCount = successes.filter(({ isEdited }) => isEdited).length;
+    console.info({ editedCount, inSyncCount: successes.length - editedCount, refusedCount: refusals.length });
 
-      for (const [index, { before, after, outcomes, labels, isEdited }] of cases.entries()) {
-        const context = `case ${start + index}:\n${before['main.tf']}${before['terraform.tfvars']}`;
-        const [checkLabel] = await checkFiles(before);
-        if (checkLabel === 'in-sync') expect.soft(tags[index], context).toBe(TARGET_TAG);
-        if (labels[0] === 'blocked/unsupported-source') {
-          counts.refused++;
-          expect.soft(after, context).toEqual(before);
-          expect.soft(outcomes[0].message, context).toMatch(/^[\w.]+:\d+: (?!.*depends on an expression\.)/);
-          continue;
-        }
-        counts[isEdited ? 'edited' : 'inSync']++;
-        const tag = tags[isEdited ? cases.length + editedCases.indexOf(cases[index]) : index];
-        expect.soft({ labels, tag, check: await checkFiles(after) }, context).toEqual({
-          labels: [isEdited ? 'drifted/plan' : 'in-sync'],
-          tag: TARGET_TAG,
-          check: ['in-sync'],
-        });
-        expect.soft(listOtherMinorEntries(after), context).toEqual(listOtherMinorEntries(before));
-        // A missing entry of a map by minor is reported with the nearest entry's tag.
-        if (!listOtherMinorEntries(before)) expect.soft(outcomes[0].image.split(':')[1], context).toBe(tags[index]);
-      }
+    for (const result of refusals) {
+      expect.soft(result.after, formatCase(result)).toEqual(result.before);
+      expect.soft(result.checks.before, formatCase(result)).not.toContain('in-sync');
+      expect.soft(result.outcome.message, formatCase(result)).toMatch(/^[\w.]+:\d+: (?!.*depends on an expression\.)/);
     }
-    console.info(counts);
-    expect(counts.edited).toBeGreaterThanOrEqual(MIN_EDITED_SHARE * CASE_COUNT);
+    for (const result of successes) {
+      const label = result.isEdited ? 'drifted/plan' : 'in-sync';
+      expect
+        .soft(result, formatCase(result))
+        .toMatchObject({ label, tagAfter: TARGET_TAG, checks: { before: [label], after: ['in-sync'] } });
+      expect
+        .soft(listOtherMinorEntries(result.after), formatCase(result))
+        .toEqual(listOtherMinorEntries(result.before));
+    }
+    // For a map by minor that lacks the target's entry, an outcome shows the tag of the nearest entry.
+    for (const result of successes.filter(({ before }) => !listOtherMinorEntries(before)))
+      expect.soft(result.outcome.image.split(':')[1], formatCase(result)).toBe(result.tagBefore);
+    expect(editedCount).toBeGreaterThanOrEqual(MIN_EDITED_SHARE * CASE_COUNT);
   },
 );

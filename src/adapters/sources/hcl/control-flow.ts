@@ -4,11 +4,17 @@ import { InputError } from '../../../util/errors.ts';
 import { mergeAlternatives } from './alternatives.ts';
 import { selectFallback } from './cluster-version.ts';
 import { createBoolean, getBoolean, unifyType } from './convert.ts';
-import { evaluateExpression } from './evaluate.ts';
 import { createHclError, findChild, listChildren, MAX_DEPTH, type Node } from './parser.ts';
 import { preventAdditions } from './restrict.ts';
 import { countEvaluation, type Scope } from './scope.ts';
 import { addTraits, type HclValue } from './traits.ts';
+
+interface Evaluation {
+  evaluateExpression: (node: Node | undefined, scope: Scope) => HclValue;
+  scope: Scope;
+  /** Names the whole expression. */
+  cause: UnknownValue;
+}
 
 /** The conditions and results of `a ? b : c ? d : e`, in order. The grammar groups it to the left, and HCL to the right. */
 function listOperands(node: Node, { source }: Scope): Node[] {
@@ -22,7 +28,7 @@ function listOperands(node: Node, { source }: Scope): Node[] {
 }
 
 /** A branch that is not selected only contributes its type, so an error in it is no failure. */
-function evaluateUnselected(node: Node, scope: Scope, cause: UnknownValue): HclValue {
+function evaluateUnselected(node: Node, { evaluateExpression, scope, cause }: Evaluation): HclValue {
   try {
     return evaluateExpression(node, { ...scope, attempt: undefined });
   } catch (error) {
@@ -31,22 +37,23 @@ function evaluateUnselected(node: Node, scope: Scope, cause: UnknownValue): HclV
   }
 }
 
-function selectBranch(operands: Node[], scope: Scope, cause: UnknownValue): HclValue {
+function selectBranch(operands: Node[], evaluation: Evaluation): HclValue {
+  const { evaluateExpression, scope, cause } = evaluation;
   const [conditionNode, trueNode, ...rest] = operands;
   const condition = evaluateExpression(conditionNode, scope);
   // The last operand is a result.
   if (!trueNode || isMissing(condition)) return condition;
   const isTrue = getBoolean(condition);
   if (isTrue === undefined) {
-    const merged = mergeAlternatives([evaluateExpression(trueNode, scope), selectBranch(rest, scope, cause)], cause);
+    const merged = mergeAlternatives([evaluateExpression(trueNode, scope), selectBranch(rest, evaluation)], cause);
     countEvaluation(scope, getItems(merged).length);
     return merged;
   }
 
-  const selected = isTrue ? evaluateExpression(trueNode, scope) : selectBranch(rest, scope, cause);
+  const selected = isTrue ? evaluateExpression(trueNode, scope) : selectBranch(rest, evaluation);
   const listOthers = (): HclValue[] =>
     (isTrue ? rest.filter((_, index) => index % 2 === 1 || index === rest.length - 1) : [trueNode]).map((node) =>
-      evaluateUnselected(node, scope, cause),
+      evaluateUnselected(node, evaluation),
     );
   // An assumed condition only becomes true through an edit of the entry that it guards.
   if (condition.minorUse === 'assumed' && selected.minorUse !== 'assumed') return cause;
@@ -57,11 +64,15 @@ function selectBranch(operands: Node[], scope: Scope, cause: UnknownValue): HclV
   return condition.minorUse === 'exact' ? addTraits(result, { minorUse: result.minorUse ?? 'exact' }) : result;
 }
 
-export const evaluateConditional = (node: Node, scope: Scope, cause: UnknownValue): Value =>
-  preventAdditions(selectBranch(listOperands(node, scope), scope, cause));
+export const evaluateConditional = (node: Node, evaluation: Evaluation): Value =>
+  preventAdditions(selectBranch(listOperands(node, evaluation.scope), evaluation));
 
 /** An argument fails if any part of it does, even one that its result does not need. */
-export function evaluateAttempts(name: 'try' | 'can', nodes: Node[], scope: Scope, cause: UnknownValue): Value {
+export function evaluateAttempts(
+  name: 'try' | 'can',
+  nodes: Node[],
+  { evaluateExpression, scope, cause }: Evaluation,
+): Value {
   let failure: HclValue = cause;
   for (const node of nodes) {
     const attempt = { mayFail: false };

@@ -144,7 +144,7 @@ function evaluateTerm(node: Node, scope: Scope, cause: UnknownValue): Value | un
     case 'function_call':
       return evaluateCall(node, scope, cause);
     case 'conditional':
-      return evaluateConditional(node, scope, cause);
+      return evaluateConditional(node, { evaluateExpression, scope, cause });
     case 'unary_operation':
     case 'binary_operation':
       return evaluateOperation(listSyntax(node), scope);
@@ -161,7 +161,8 @@ function evaluateCall(node: Node, scope: Scope, cause: UnknownValue): Value | un
   const argumentsNode = findChild(node, 'function_arguments');
   const expressions = listChildren(argumentsNode, 'expression');
   if (findChild(argumentsNode, 'ellipsis')) return undefined;
-  if (name === 'try' || name === 'can') return evaluateAttempts(name, expressions, scope, cause);
+  if (name === 'try' || name === 'can')
+    return evaluateAttempts(name, expressions, { evaluateExpression, scope, cause });
   if (!Object.hasOwn(scope.functions, name)) return undefined;
   const args = expressions.map((expression) => evaluateExpression(expression, scope));
   const result: HclValue | undefined =
