@@ -121,6 +121,15 @@ describe('a Kustomization', () => {
       ),
     }));
 
+  test("does not apply this repository if its path is another source's root", () =>
+    expectEdits({
+      'base/release.yaml': buildRelease(),
+      'prod/web.yaml': buildKustomization('sourceRef: { name: web }\npatches: [{ path: missing.yaml }]').replace(
+        './base',
+        './',
+      ),
+    }));
+
   test('is found if only its component names the autoscaler', () =>
     expectEdits({
       'base/ca.yaml': MANIFEST,

@@ -30,6 +30,10 @@ export function readFluxKustomization(
 ): ResourceGroup[] {
   const [spec, path] = [getPath(value, 'spec'), getPath(value, 'spec', 'path')];
   if (!spec || !path) return [];
+  // The root of any source but the bootstrap repository is taken to be another repository's, unless the file names the autoscaler.
+  const isOtherSource = (getString(spec, 'sourceRef', 'name') ?? 'flux-system') !== 'flux-system';
+  if (resolveRootPath(path) === '.' && isOtherSource && !context.candidatePaths.has(value.locate()?.path ?? ''))
+    return [];
   const postBuild = getPath(spec, 'postBuild');
   const cause =
     findUnknownKey(spec, KUSTOMIZATION_KEYS, 'a Flux Kustomization') ??

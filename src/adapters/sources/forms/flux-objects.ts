@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import type { Resource } from '../../../domain/sources/declaration.ts';
 import { createUnknown, getPath, getString, type Value } from '../../../domain/sources/value.ts';
+import { InputError } from '../../../util/errors.ts';
 import { formatExcerpt } from '../../../util/text.ts';
 import type { SourceContext } from '../context.ts';
 import { getName, hasKind, parseIfValid, parseResources } from '../resources.ts';
@@ -16,19 +17,28 @@ interface YamlDocument {
 
 const documentsByTree = new WeakMap<string[], Map<string, YamlDocument[]>>();
 
+/** As in the scan, a file that is too large or that links out of the repository is skipped. */
+function readIfPossible({ readOriginal }: SourceContext, path: string): string {
+  try {
+    return readOriginal(path)?.value ?? '';
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return '';
+  }
+}
+
 /** The unedited documents and HCL files that match `pattern`. It reads the whole repository, once for each pattern. */
-export const searchDocuments = ({ paths, readOriginal }: SourceContext, pattern: RegExp): YamlDocument[] =>
-  documentsByTree
-    .getOrInsert(paths, new Map())
-    .getOrInsertComputed(pattern.source, () =>
-      paths
-        .filter((path) => /\.(?:ya?ml|tf)$/.test(path))
-        .flatMap((path) =>
-          (readOriginal(path)?.value.split(/^---/m) ?? [])
-            .filter((content) => pattern.test(content))
-            .map((content) => ({ path, content })),
-        ),
-    );
+export const searchDocuments = (context: SourceContext, pattern: RegExp): YamlDocument[] =>
+  documentsByTree.getOrInsert(context.paths, new Map()).getOrInsertComputed(pattern.source, () =>
+    context.paths
+      .filter((path) => /\.(?:ya?ml|tf)$/.test(path))
+      .flatMap((path) =>
+        readIfPossible(context, path)
+          .split(/^---/m)
+          .filter((content) => pattern.test(content))
+          .map((content) => ({ path, content })),
+      ),
+  );
 
 /** The last object of that name is taken, and one in `namespace` before any other. */
 export function findObject(

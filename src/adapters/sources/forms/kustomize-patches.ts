@@ -72,7 +72,7 @@ export function listPatches(item: Value, { readDocuments, customSchema }: PatchC
 }
 
 /** A target is compared with the original and the current identifier, and a patch without one with all of them. */
-export function matchPatch(resource: Resource, { target, body }: Patch): Match {
+function matchPatch(resource: Resource, { target, body }: Patch): Match {
   const ids = listIds(resource);
   if (target)
     return matchAll([
