@@ -80,7 +80,7 @@ test(
     for (let start = 0; start < modules.length; start += BATCH_SIZE)
       results.push(...(await runBatch(modules.slice(start, start + BATCH_SIZE))));
     const { refusals = [], successes = [] } = Object.groupBy(results, ({ label }) =>
-      label === 'blocked/unsupported-source' ? 'refusals' : 'successes',
+      label.startsWith('blocked/') ? 'refusals' : 'successes',
     );
     const editedCount = successes.filter(({ isEdited }) => isEdited).length;
     console.info({ editedCount, inSyncCount: successes.length - editedCount, refusedCount: refusals.length });
@@ -88,6 +88,8 @@ test(
     for (const result of refusals) {
       expect.soft(result.after, formatCase(result)).toEqual(result.before);
       expect.soft(result.checks.before, formatCase(result)).not.toContain('in-sync');
+    }
+    for (const result of refusals.filter(({ label }) => label === 'blocked/unsupported-source')) {
       expect.soft(result.outcome.message, formatCase(result)).toMatch(/^[\w.]+:\d+: (?!.*depends on an expression\.)/);
     }
     for (const result of successes) {
@@ -100,7 +102,9 @@ test(
         .toEqual(listOtherMinorEntries(result.before));
     }
     // For a map by minor that lacks the target's entry, an outcome shows the tag of the nearest entry.
-    for (const result of successes.filter(({ before }) => !listOtherMinorEntries(before)))
+    for (const result of results.filter(
+      ({ before, label }) => label !== 'blocked/unsupported-source' && !listOtherMinorEntries(before),
+    ))
       expect.soft(result.outcome.image.split(':')[1], formatCase(result)).toBe(result.tagBefore);
     expect(editedCount).toBeGreaterThanOrEqual(MIN_EDITED_SHARE * CASE_COUNT);
   },

@@ -61,7 +61,7 @@ export function convertToString(value: HclValue): Value | undefined {
 }
 
 /** The order of a map's keys, and of a set's strings. */
-export const compareStrings = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
+const compareStrings = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
 
 /** Sorts the items of `list`, which have one type, and drops duplicates. OpenTofu orders objects by their hashes. */
 export function convertToSet(list: HclValue): Value {
