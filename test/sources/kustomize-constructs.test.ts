@@ -65,6 +65,14 @@ test.for([
     `vars: [{ name: TAG }]\nimages: [{ name: ${REPOSITORY}, newTag: $(TAG) }]`,
     'kustomization.yaml:2: .* the variable TAG',
   ],
+  [
+    `images: [{ name: ${REPOSITORY}, tagSuffix: -fips }]\n${buildReplacement('cluster-autoscaler')}`,
+    'kustomization.yaml:2: .* a tagSuffix',
+  ],
+  [
+    `patches: [{ target: { name: "(?i)CLUSTER-.*" }, patch: '[{ op: add, path: /spec/template/spec/containers/0/args, value: [--parallel-drain] }]' }]`,
+    'kustomization.yaml:2: .* a patch whose target cannot be evaluated',
+  ],
   [buildReplacement('versions'), 'kustomization.yaml:5: there is no literal to edit'],
 ])('bump refuses %s', async ([content, expectedMessage]) => {
   const files = resolveMarkers(buildTree(content), 'before');

@@ -26,7 +26,7 @@ import { formatExcerpt } from '../../../util/text.ts';
 import { hasAutoscalerName } from '../context.ts';
 import { hasKind } from '../resources.ts';
 import { splitSpecPath, updateFields, updateSpecifiedFields } from './kustomize-fields.ts';
-import { type Match, matchPattern } from './kustomize-selectors.ts';
+import { type Match, matchPattern, replaceValue } from './kustomize-selectors.ts';
 import { findUnknownKey } from './unknown-keys.ts';
 
 const IMAGE_PATH = ['spec', 'template', 'spec', 'containers', '*', 'image'];
@@ -49,7 +49,7 @@ export function applyImages(resource: Resource, entries: Value[], specs: Value[]
     const text = getText(field);
     return text ? transformImage(text, entries, appendEntry) : field;
   };
-  return { ...resource, value: isDeployment ? updateFields(value, IMAGE_PATH, transformField, false) : value };
+  return replaceValue(resource, isDeployment ? updateFields(value, IMAGE_PATH, transformField, false) : value);
 }
 
 function matchEntry(entry: Value, image: string): Match {

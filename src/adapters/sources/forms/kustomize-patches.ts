@@ -87,10 +87,17 @@ function matchPatch(resource: Resource, { target, body }: Patch): Match {
   );
 }
 
-const formatContainerNames = (value: Value | undefined): string =>
-  listContainers(value)
-    .map((container) => getString(container, 'name'))
-    .join();
+const formatContainers = (value: Value | undefined): string =>
+  JSON.stringify(
+    listContainers(value).map((container) =>
+      [
+        getPath(container, 'name'),
+        getPath(container, 'image'),
+        ...getItems(container, 'command'),
+        ...getItems(container, 'args'),
+      ].map((field) => getString(field)),
+    ),
+  );
 
 /** The result is empty if the patch deletes the object. */
 export function applyPatch(resource: Resource, patch: Patch, storesId = true): Resource[] {
@@ -103,11 +110,11 @@ export function applyPatch(resource: Resource, patch: Patch, storesId = true): R
 
   const patched = patchValue(resource.value, patch);
   const value = match ? patched : patchValue(resource.value, { ...patch, body: markUncertain(body) });
-  // An uncertain patch must not delete or rename the object, or shift the indexes of its containers.
+  // An uncertain patch must not delete or rename the object, or touch its containers' order, images or arguments.
   const keepsStructure =
     patched &&
     getName({ value: patched }) === getName(resource) &&
-    formatContainerNames(patched) === formatContainerNames(resource.value);
+    [patched, value].every((result) => formatContainers(result) === formatContainers(resource.value));
   if (match && !value) return [];
   if (value?.kind !== 'map' || (!match && !keepsStructure)) {
     const description = match ? 'a patch of the whole object' : 'a patch whose target cannot be evaluated';

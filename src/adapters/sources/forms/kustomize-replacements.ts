@@ -131,6 +131,7 @@ function replaceField(field: Value | undefined, source: Value, options: Value | 
   const isFlagValue = delimiter && index > 0 && oldText?.value.startsWith('--');
   const newText = getText(source) ?? (isFlagValue ? createComputedText(UNKNOWN) : undefined);
   if (!newText) return source;
+  if (delimiter && field?.kind === 'unknown') return field;
   if (!delimiter)
     return field?.kind === 'string' || field?.kind === 'number'
       ? { ...createString(newText), kind: field.kind }

@@ -1,7 +1,8 @@
 // Which objects a Kustomize selector matches. A result is undefined if it cannot be evaluated.
 import type { ObjectId, Resource } from '../../../domain/sources/declaration.ts';
 import { UNKNOWN } from '../../../domain/sources/text.ts';
-import { getEntries, getItems, getString, type Value } from '../../../domain/sources/value.ts';
+import { getEntries, getItems, getPath, getString, type Value } from '../../../domain/sources/value.ts';
+import { AUTOSCALER_NAME } from '../context.ts';
 import { getName, hasKind } from '../resources.ts';
 import { markUnsupported } from './unknown-keys.ts';
 
@@ -49,9 +50,16 @@ export const listContainers = (value: Value | undefined): Value[] =>
 /** A new `metadata.name` also replaces the prefixes and suffixes. */
 export function replaceValue(resource: Resource, value: Value): Resource {
   // The old containers are kept if the new ones are unknown, because they show whether the object is an autoscaler.
-  const cause = listContainers(value).find((container) => container.kind === 'unknown');
-  if (cause && !listContainers(resource.value).some(({ kind }) => kind === 'unknown'))
-    return markUnsupported(resource, cause);
+  const oldContainers = listContainers(resource.value);
+  const autoscalerNames = new Set(
+    oldContainers
+      .filter((container) => AUTOSCALER_NAME.test(getString(container, 'image') ?? ''))
+      .map((container) => getString(container, 'name')),
+  );
+  const cause = listContainers(value)
+    .map((container) => (autoscalerNames.has(getString(container, 'name')) ? getPath(container, 'image') : container))
+    .find((field) => field?.kind === 'unknown');
+  if (cause && !oldContainers.some(({ kind }) => kind === 'unknown')) return markUnsupported(resource, cause);
   return {
     ...resource,
     value,

@@ -20,6 +20,7 @@ import { parseYamlValue, parseYamlValues } from '../yaml/values.ts';
 import { updateFields } from './kustomize-fields.ts';
 import { applyGenerators } from './kustomize-generators.ts';
 import { mergeOverrides } from './kustomize-overrides.ts';
+import { replaceValue } from './kustomize-selectors.ts';
 import { applyTransformers } from './kustomize-transformers.ts';
 import { findUnknownKey, markUnsupported } from './unknown-keys.ts';
 
@@ -187,5 +188,5 @@ function markVariables(resource: Resource, variables: Value[]): Resource {
       updateFields(current, ['spec', 'template', 'spec', 'containers', '*', ...path], markField, false),
     resource.value,
   );
-  return { ...resource, value };
+  return replaceValue(resource, value);
 }
