@@ -117,9 +117,9 @@ test.for(
 const OPTIONAL = { helm: 'ignoreMissingValueFiles: true' };
 
 test.for([
-  ['a plugin', buildChartApplication('plugin: { name: vault }'), /^app.yaml:4: .*field plugin/],
-  ['a plugin for manifests', buildManifests('plugin: {}'), /field plugin/],
-  ['an unknown Helm option', buildChartApplication('helm: { postRenderer: x }'), /field postRenderer/],
+  ['a plugin', buildChartApplication('plugin: { name: vault }'), /^app.yaml:4: .*key plugin/],
+  ['a plugin for manifests', buildManifests('plugin: {}'), /key plugin/],
+  ['an unknown Helm option', buildChartApplication('helm: { postRenderer: x }'), /key postRenderer/],
   ['a tag of the repository', buildChartApplication('targetRevision: v2.1.0'), /pinned revision v2.1.0/],
   ['manifests at a commit', buildManifests('targetRevision: 4f2a9c1'), /pinned revision/],
   ['a chart of another repository', { ...buildChartApplication(''), ...buildRemote('other') }, /another repository/],

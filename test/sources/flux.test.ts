@@ -1,6 +1,6 @@
 // What Flux needs before it deploys an edit, and what it changes after Kustomize has built a directory.
 import { describe, expect, test } from 'vitest';
-import { bumpFiles } from '../support/sources.ts';
+import { bumpFiles, checkFiles } from '../support/sources.ts';
 import {
   buildDeployment,
   buildFluxRelease,
@@ -67,6 +67,16 @@ describe('an ImagePolicy', () => {
       }),
       'policy.yaml': buildPolicy(buildRange('1.26.x')),
     }));
+
+  test.for([
+    ['1.34.x', 'drifted/plan'],
+    ['1.35.x', 'in-sync'],
+  ])('with the range %s makes check of the desired tag %s', async ([range, expectedLabel]) => {
+    const release = buildRelease('v1.35.2 # {"$imagepolicy": "flux-system:ca:tag"}');
+    expect(await checkFiles({ 'release.yaml': release, 'policy.yaml': buildPolicy(buildRange(range)) })).toEqual([
+      expectedLabel,
+    ]);
+  });
 
   test('is not edited if another cluster uses it', () =>
     expectRefusal(

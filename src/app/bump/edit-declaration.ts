@@ -119,7 +119,7 @@ function explainBlockedChange(
   const instruction = formatExcerpt(`${action}, because ${reason}`, 600);
   const [[edit] = []] = options;
   if (!edit) {
-    const message = `${formatLocation(location ?? installation.location)}: there is no literal to edit. Manually ${instruction}.`;
+    const message = `${formatLocation(location ?? installation.location)}: there is no literal to edit. Manually ${instruction}. If other Kubernetes versions share the expression, add a case for this one.`;
     return { kind: 'blocked', condition: createCondition('blocked', 'unsupported-source', message) };
   }
   const users = listUsers(edit.path);

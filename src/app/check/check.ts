@@ -1,6 +1,6 @@
 // Runs the image selection and the preflight of `plan` on a declaration instead of a cluster.
 import { createInactiveCondition, hasReplicas } from '../../domain/autoscaler/autoscaler.ts';
-import { formatImage } from '../../domain/model/image.ts';
+import { formatImage, type Image } from '../../domain/model/image.ts';
 import {
   applyIgnoredFindings,
   createCondition,
@@ -12,6 +12,7 @@ import { WOULD_CHANGE } from '../../domain/plan/blockers.ts';
 import { listUpgradeNotes } from '../../domain/preflight/notes.ts';
 import { checkStrategy, findPreflightBlocker } from '../../domain/preflight/preflight.ts';
 import { formatDesiredImage } from '../../domain/releases/image-policy.ts';
+import { findDeliveryChange } from '../../domain/sources/changes.ts';
 import type { Declaration, Installation } from '../../domain/sources/declaration.ts';
 import {
   checkChartDiscovery,
@@ -21,6 +22,7 @@ import {
   listStrategyWarnings,
 } from '../../domain/sources/preflight.ts';
 import { createUnsupportedCondition } from '../../domain/sources/source-outcome.ts';
+import { formatExcerpt } from '../../util/text.ts';
 import { readManifest, selectSourceImage, type SourceRequest, type SourceSelection } from './select-image.ts';
 
 export async function checkDeclaration(request: SourceRequest, declaration: Declaration): Promise<SyncCondition> {
@@ -67,7 +69,10 @@ export async function checkDeclaration(request: SourceRequest, declaration: Decl
   if (tooNew) return { ...tooNew, findings };
   const blocker = findPreflightBlocker(findings);
   if (blocker) return { ...blocker, message: `${autoscaler.image} would not work with these manifests.`, findings };
-  const unconfirmed = condition.status === 'in-sync' ? await confirmImage(request, declaration, selected) : undefined;
+  const unconfirmed =
+    condition.status === 'in-sync'
+      ? (findUndeliveredCondition(declaration, desired, minor) ?? (await confirmImage(request, declaration, selected)))
+      : undefined;
   return { ...(unconfirmed ?? condition), findings: [...findings, ...(unconfirmed?.findings ?? [])] };
 }
 
@@ -81,6 +86,17 @@ const findTooNewCondition = (tag: string | undefined, minor: Minor): SyncConditi
         `The source declares ${tag}, which is newer than Kubernetes ${formatMinor(minor)}. It may wait there for an API that is not served, and never scale.`,
       )
     : undefined;
+
+/** For a declared image that a controller would replace, as with Flux's image automation. */
+function findUndeliveredCondition(installation: Installation, image: Image, minor: Minor): SyncCondition | undefined {
+  const target = { image: { ...image, tag: image.tag ?? '' }, version: getEffectiveVersion(image.tag, minor) };
+  const change = findDeliveryChange(installation, target);
+  if (!change) return undefined;
+  const message = `The tag is in sync, but would not stay deployed: ${formatExcerpt(`${change.action}, because ${change.reason}`, 600)}.`;
+  return change.options.length > 0
+    ? createCondition('drifted', 'plan', message)
+    : createCondition('blocked', 'unsupported-source', message);
+}
 
 /**
  * Returns a condition unless the registry confirms the declared image, or an override names it. An image that runs in a

@@ -35,7 +35,10 @@ export const findNextChange = (installation: Installation, target: ChangeTarget)
   findAccessChange(installation, target) ??
   (installation.chart && findAnnotationChange(installation.chart)) ??
   findImageChange(installation, target) ??
-  installation.deliveryRules?.map((findChange) => findChange(target)).find(Boolean);
+  findDeliveryChange(installation, target);
+
+export const findDeliveryChange = ({ deliveryRules }: Installation, target: ChangeTarget): Change | undefined =>
+  deliveryRules?.map((findChange) => findChange(target)).find(Boolean);
 
 // A value in a shell script, with its quotes and substitutions.
 const SHELL_WORD = /(?:"[^"]*"|'[^']*'|\$\([^)]*\)|[^\s"'\\;&|<>)])+/.source;

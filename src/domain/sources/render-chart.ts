@@ -106,7 +106,8 @@ function getSupportedValue(chart: ChartRelease, name: keyof typeof CHART_VALUES)
 function renderImage(chart: ChartRelease): Value {
   const { version, layers } = chart;
   const resolvedVersion = getChartVersion(chart);
-  if (version && resolvedVersion === undefined) return createUnknown('the chart version', version.locate);
+  if (version && resolvedVersion === undefined)
+    return version.kind === 'unknown' ? version : createUnknown('the chart version', version.locate);
   if (resolvedVersion !== undefined && !satisfies(resolvedVersion, `>=${OLDEST_CHART}`, { includePrerelease: true }))
     return createUnknown(
       `the chart version ${resolvedVersion}, which precedes the upstream chart's ${OLDEST_CHART}`,

@@ -21,7 +21,7 @@ import { mergeValues, type ResolveConflict } from './argo-merge.ts';
 import { redirectEditsToCopy } from './argo-minor-entry.ts';
 import {
   createCause,
-  findUnknownKey,
+  findUnknownField,
   hasAutoscaler,
   isAutoscalerDeployment,
   mayIgnoreField,
@@ -162,5 +162,5 @@ function findSetRestriction(applicationSet: Value): UnknownValue | undefined {
   const advice = 'Change the generated Application as well as this file, or let the ApplicationSet update its source.';
   return frozen
     ? createCause('a live Application that is not updated from its template', frozen, advice)
-    : findUnknownKey(spec);
+    : findUnknownField(spec);
 }

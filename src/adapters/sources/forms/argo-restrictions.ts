@@ -15,22 +15,21 @@ import {
 } from '../../../domain/sources/value.ts';
 import { AUTOSCALER_NAME, type ResourceGroup, type SourceContext } from '../context.ts';
 import { getName, hasKind, parseResources } from '../resources.ts';
+import { findUnknownKey } from './unknown-keys.ts';
 
 // One list serves every level, because the API server drops a key that is at the wrong one.
-const KNOWN_KEYS = new Set(
-  [
-    'source sources sourceHydrator destination project syncPolicy ignoreDifferences info revisionHistoryLimit',
-    'automated syncOptions retry',
-    'repoURL path targetRevision chart ref name helm kustomize directory',
-    'valueFiles values valuesObject parameters fileParameters ignoreMissingValueFiles releaseName namespace version',
-    'passCredentials skipCrds skipTests skipSchemaValidation kubeVersion apiVersions',
-    'images patches components ignoreMissingComponents namePrefix nameSuffix replicas commonLabels commonAnnotations',
-    'forceCommonLabels forceCommonAnnotations commonAnnotationsEnvsubst labelWithoutSelector labelIncludeTemplates',
-    'recurse include exclude jsonnet',
-    'generators template templatePatch goTemplate goTemplateOptions strategy preservedFields applyNestedSelectors',
-    'ignoreApplicationDifferences',
-  ].flatMap((keys) => keys.split(' ')),
-);
+const KNOWN_KEYS = [
+  'source sources sourceHydrator destination project syncPolicy ignoreDifferences info revisionHistoryLimit',
+  'automated syncOptions retry',
+  'repoURL path targetRevision chart ref name helm kustomize directory',
+  'valueFiles values valuesObject parameters fileParameters ignoreMissingValueFiles releaseName namespace version',
+  'passCredentials skipCrds skipTests skipSchemaValidation kubeVersion apiVersions',
+  'images patches components ignoreMissingComponents namePrefix nameSuffix replicas commonLabels commonAnnotations',
+  'forceCommonLabels forceCommonAnnotations commonAnnotationsEnvsubst labelWithoutSelector labelIncludeTemplates',
+  'recurse include exclude jsonnet',
+  'generators template templatePatch goTemplate goTemplateOptions strategy preservedFields applyNestedSelectors',
+  'ignoreApplicationDifferences',
+].join(' ');
 
 export const createCause = (description: string, { locate }: Value, advice: string): UnknownValue => ({
   ...createUnknown(description, locate),
@@ -41,11 +40,9 @@ export const RENDER_ADVICE =
   'Pipe the output of `argocd app manifests` into `check -`, and make the changes that it reports manually.';
 
 /** A computed key is skipped, because each value that it could set is already unknown. */
-export function findUnknownKey(...maps: (Value | undefined)[]): UnknownValue | undefined {
-  const [key, value] =
-    maps.flatMap(getEntries).find(([name, child]) => name !== UNKNOWN && !KNOWN_KEYS.has(name) && !isAbsent(child)) ??
-    [];
-  return value && createCause(`Argo CD's field ${key}`, value, RENDER_ADVICE);
+export function findUnknownField(...maps: (Value | undefined)[]): UnknownValue | undefined {
+  const cause = maps.map((map) => findUnknownKey(map, `${KNOWN_KEYS} ${UNKNOWN}`, 'an Argo CD object')).find(Boolean);
+  return cause && { ...cause, advice: RENDER_ADVICE };
 }
 
 const listContainers = ({ value }: Resource): Value[] => getItems(value, 'spec', 'template', 'spec', 'containers');
@@ -154,7 +151,7 @@ export function findRestriction(
   const options = ['helm', 'kustomize', 'directory'].map((tool) => getPath(source, tool));
   const deployment = groups.flatMap(({ resources }) => resources).find(isAutoscalerDeployment);
   return (
-    findUnknownKey(getPath(application, 'spec'), source, ...options) ??
+    findUnknownField(getPath(application, 'spec'), source, ...options) ??
     (deployment && (findImageUpdater(context, application) ?? findIgnoredImage(application, deployment)))
   );
 }

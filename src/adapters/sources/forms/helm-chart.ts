@@ -27,6 +27,7 @@ import { parseResources } from '../resources.ts';
 import { formatYaml } from '../yaml/edit.ts';
 import { parseYamlValue } from '../yaml/values.ts';
 import { getDependencyVersion } from './helm-lock.ts';
+import { findUnknownKey } from './unknown-keys.ts';
 
 const UPSTREAM_CHART = new RegExp(`(?:^|/)(?:aws-)?${CHART_NAME}(?:-chart)?/?$`);
 
@@ -41,11 +42,9 @@ export const isAutoscalerChart = (reference: string | undefined): boolean =>
 export const isPackagedChart = (reference: string | undefined): boolean => PACKAGED_CHART.test(reference ?? '');
 
 /** Refuses a release that has a key outside `knownKeys`. */
-export function findUnknownKey(release: Value, knownKeys: Set<string>): ResourceGroup | undefined {
-  const key = release.kind === 'map' ? release.listKeys().find((name) => !knownKeys.has(name)) : undefined;
-  return key === undefined
-    ? undefined
-    : createUnsupportedGroup(`the release's ${key}`, () => getPath(release, key)?.locate() ?? release.locate());
+export function refuseUnknownKey(release: Value, knownKeys: string): ResourceGroup | undefined {
+  const cause = findUnknownKey(release, knownKeys, 'the release');
+  return cause && createUnsupportedGroup(cause.description, () => cause.locate() ?? release.locate());
 }
 
 /** A release whose layers are read only once its chart is known to concern the autoscaler. Each list is one cluster's. */

@@ -35,18 +35,16 @@ import {
 import { renderGoTemplate, type ResolveReference } from '../go-template.ts';
 import { listCombinations, readReferencedFiles, resolvePath } from '../references.ts';
 import { parseYamlValue, parseYamlValues } from '../yaml/values.ts';
-import { createFileLayer, findUnknownKey, getVersionConstraint, renderRelease } from './helm-chart.ts';
+import { createFileLayer, refuseUnknownKey, getVersionConstraint, renderRelease } from './helm-chart.ts';
 
 /** The fields of a release that are evaluated, or that cannot change the rendered objects. */
-const KNOWN_FIELDS = new Set(
-  `name namespace chart version values valuesTemplate secrets set setString missingFileHandler missingFileHandlerConfig
+const KNOWN_FIELDS = `name namespace chart version values valuesTemplate secrets set setString missingFileHandler missingFileHandlerConfig
   reuseValues labels needs condition installed installedTemplate kubeContext hooks createNamespace atomic cleanupOnFail
   rollbackOnFailure force forceConflicts recreatePods timeout wait waitForJobs waitRetries waitTemplate verify
   verifyTemplate keyring devel historyMax cascade deleteWait deleteTimeout description enableDNS plainHttp skipDeps
   skipRefresh skipSchemaValidation takeOwnership insecureSkipTLSVerify disableValidation disableValidationOnInstall
   disableOpenAPIValidation suppressDiff suppressOutputLineRegex syncReleaseLabels hideNotes apiVersions kubeVersion
-  tillerNamespace tillerless tls tlsCACert tlsCert tlsKey`.split(/\s+/),
-);
+  tillerNamespace tillerless tls tlsCACert tlsCert tlsKey`;
 const VALUE_ARGUMENT = /(?:^|\s)(?:-f|--(?:set|values|version|post-renderer|reuse-values|reset-then-reuse-values))/;
 
 export const isHelmfile = (content: string): boolean => /^releases:/m.test(content) && !/^kind:/m.test(content);
@@ -190,7 +188,7 @@ function readRelease(
     },
   );
   const isAutoscaler = groups.length > 0 || AUTOSCALER_NAME.test(getString(release, 'name') ?? '');
-  const refusal = isAutoscaler && (findUnknownKey(release, KNOWN_FIELDS) ?? findUnevaluatedDefault(defaults));
+  const refusal = isAutoscaler && (refuseUnknownKey(release, KNOWN_FIELDS) ?? findUnevaluatedDefault(defaults));
   return refusal ? [refusal] : groups;
 }
 

@@ -27,7 +27,7 @@ import { getIndentation, indentLines, insertText, startsLine } from '../lines.ts
 import { resolvePath, ROOT_PATH } from '../references.ts';
 import { HCL_PATH } from '../scan.ts';
 import { decodeYaml } from '../yaml/values.ts';
-import { createFileLayer, findUnknownKey, getVersionConstraint, renderRelease } from './helm-chart.ts';
+import { createFileLayer, refuseUnknownKey, getVersionConstraint, renderRelease } from './helm-chart.ts';
 
 interface ReleaseBlock {
   node: Node;
@@ -35,14 +35,12 @@ interface ReleaseBlock {
 }
 
 /** The arguments that are evaluated, or that cannot change the rendered objects. */
-const KNOWN_ARGUMENTS = new Set(
-  `name namespace chart version repository values set set_list set_sensitive set_string set_wo set_wo_revision postrender
+const KNOWN_ARGUMENTS = `name namespace chart version repository values set set_list set_sensitive set_string set_wo set_wo_revision postrender
   reuse_values reset_values repository_ca_file repository_cert_file repository_key_file repository_username
   repository_password pass_credentials atomic cleanup_on_fail create_namespace dependency_update description devel
   disable_crd_hooks disable_openapi_validation disable_webhooks force_update keyring lint max_history recreate_pods
   render_subchart_notes replace skip_crds take_ownership timeout timeouts upgrade_install verify wait wait_for_jobs
-  count for_each depends_on provider lifecycle provisioner connection`.split(/\s+/),
-);
+  count for_each depends_on provider lifecycle provisioner connection`;
 
 export const isEnabled = (value: Value | undefined): boolean => !isAbsent(value) && getString(value) !== 'false';
 
@@ -158,6 +156,6 @@ export function readHelmReleaseResource(
   );
   if (groups.length === 0) return [];
   if (hasPostRenderer(release)) return [createUnsupportedGroup('a post-renderer', release.locate)];
-  const unknownKey = findUnknownKey(release, KNOWN_ARGUMENTS);
+  const unknownKey = refuseUnknownKey(release, KNOWN_ARGUMENTS);
   return unknownKey ? [unknownKey] : groups;
 }
