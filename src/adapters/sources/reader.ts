@@ -17,6 +17,7 @@ import { addImagePolicyRules } from './forms/flux-image-policy.ts';
 import { findHelmCommandEntryPoints } from './forms/helm-command.ts';
 import { findHelmEntryPoints } from './forms/helm-values.ts';
 import { findHelmfileEntryPoints } from './forms/helmfile.ts';
+import { findKubectlCommandEntryPoints } from './forms/kubectl-command.ts';
 import { findKustomizeEntryPoints } from './forms/kustomize-entry-points.ts';
 import { findManifestEntryPoints } from './forms/manifests.ts';
 import { findDeclarations } from './installations.ts';
@@ -29,6 +30,7 @@ const FORMS: Form[] = [
   findHelmEntryPoints,
   findHelmfileEntryPoints,
   findHelmCommandEntryPoints,
+  findKubectlCommandEntryPoints,
   findArgoOverrideEntryPoints,
   findCodeEntryPoints,
 ];
