@@ -118,6 +118,17 @@ describe('a chart in the repository', () => {
   const buildUmbrella = (fields = '') =>
     `name: addons\ndependencies:\n  - { name: cluster-autoscaler, version: ${VERSION_EDIT}, repository: https://charts.example.com${fields} }\n`;
 
+  const buildFileUmbrella = (path) => buildUmbrella().replace('https://charts.example.com', `file://${path}`);
+  const ARCHIVE_PATH = 'charts/cluster-autoscaler-9.46.6.tgz';
+
+  test.for([
+    ['names an archive', { 'Chart.yaml': buildFileUmbrella(ARCHIVE_PATH), [ARCHIVE_PATH]: '' }],
+    ['names a directory that is absent', { 'Chart.yaml': buildFileUmbrella('vendor/cluster-autoscaler') }],
+    ['is an undeclared archive', { 'Chart.yaml': 'name: addons\n', [ARCHIVE_PATH]: '' }],
+  ])('is refused if its dependency %s', ([, files]) =>
+    expectRefusal({ 'values.yaml': `cluster-autoscaler:\n${indentText(VALUES, 2)}`, ...files }),
+  );
+
   test('nests the tag under an alias', () =>
     expectEdits({
       'Chart.yaml': buildUmbrella(', alias: ca'),

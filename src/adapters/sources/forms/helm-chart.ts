@@ -166,8 +166,16 @@ function listSubcharts(context: SourceContext, directory: string, parents: strin
 
   const declared = dependencies.flatMap(({ key, dependency, manifest }): Subchart[] => {
     const [name = '', repository = ''] = ['name', 'repository'].map((field) => getString(dependency, field));
-    if (repository.startsWith('file://'))
-      return createLocalSubchart(key, resolvePath(directory, dependency, repository.slice('file://'.length)));
+    if (repository.startsWith('file://')) {
+      const path = resolvePath(directory, dependency, repository.slice('file://'.length));
+      if (!isAutoscalerChart(name) || context.peekFile(posix.join(path, 'Chart.yaml')))
+        return createLocalSubchart(key, path);
+      return createUnsupportedSubchart(
+        key,
+        `the chart ${path}, which is packaged or is not in the repository`,
+        dependency.locate,
+      );
+    }
     const vendorPath = posix.join(directory, 'charts', name);
     if (!isAutoscalerChart(name) || (!repository && context.peekFile(`${vendorPath}/Chart.yaml`)))
       return repository ? [] : createLocalSubchart(key, vendorPath);
@@ -180,8 +188,16 @@ function listSubcharts(context: SourceContext, directory: string, parents: strin
     .map((path) => posix.dirname(path))
     .filter((path) => dependencies.every(({ dependency }) => getString(dependency, 'name') !== posix.basename(path)))
     .flatMap((path) => createLocalSubchart(posix.basename(path), path));
-  return [...declared, ...undeclared];
+  const isDeclared = dependencies.some(({ dependency }) => isAutoscalerChart(getString(dependency, 'name')));
+  const archives = listPathsInside(context.paths, posix.join(directory, 'charts'))
+    .filter((path) => !isDeclared && isPackagedChart(path))
+    .flatMap((path) => createUnsupportedSubchart(CHART_NAME, 'a packaged chart', () => ({ path, line: 1 })));
+  return [...declared, ...undeclared, ...archives];
 }
+
+const createUnsupportedSubchart = (key: string, description: string, locate: Value['locate']): Subchart[] => [
+  { key, render: () => createUnsupportedGroup(description, locate).resources },
+];
 
 /** A template may name the autoscaler only through the chart's values. */
 function listTemplatePaths({ paths, candidatePaths, peekFile }: SourceContext, directory: string): string[] {
