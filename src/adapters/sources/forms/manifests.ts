@@ -11,6 +11,7 @@ import { SCRIPT_PATH } from './helm-command.ts';
 import { isChartTemplate, listChartDirectories } from './helm-values.ts';
 import { isHelmfile } from './helmfile.ts';
 import { isKustomization } from './kustomize.ts';
+import { MISPLACED_OBJECT, refuseMisplacedObject } from './misplaced-objects.ts';
 
 const OBJECT_KIND = /kind["']?\s*:\s*["']?(?:Deployment|HelmRelease|Application|Kustomization)/;
 const DIRECTORY_OWNER_KIND = /^kind: ["']?(?:Application|Kustomization)/m;
@@ -52,7 +53,10 @@ export const findManifestEntryPoints: Form = (context) => {
     const mayApplyCandidate = hasUnselectedCandidate && /\.ya?ml$/.test(path) && isInsideAny(selectedPaths, path);
     if (!(isCandidate || mayApplyCandidate) || !isManifest(path) || isKustomization(path)) return false;
     const content = peekFile(path)?.value ?? '';
-    return (isCandidate ? OBJECT_KIND : DIRECTORY_OWNER_KIND).test(content) && !isHelmfile(content);
+    const hasObject = isCandidate
+      ? OBJECT_KIND.test(content) || (/kind["']?\s*:/.test(content) && MISPLACED_OBJECT.test(content))
+      : DIRECTORY_OWNER_KIND.test(content);
+    return hasObject && !isHelmfile(content);
   });
   const hasContent = (path: string, pattern: RegExp): boolean => pattern.test(peekFile(path)?.value ?? '');
   const deploymentPaths = new Set(paths.filter((path) => hasAutoscalerDeployment(peekFile(path)?.value ?? '')));
@@ -77,7 +81,7 @@ export const findManifestEntryPoints: Form = (context) => {
     path,
     read(current) {
       const text = current.readFile(path);
-      const resources = text ? parseResources(renderIfTemplate(text)) : [];
+      const resources = text ? parseResources(renderIfTemplate(text)).map(refuseMisplacedObject) : [];
       return [{ resources, listRelated: () => listRelated(current, path, resources, listRelatedPaths(path)) }];
     },
   }));

@@ -18,9 +18,9 @@ import { evaluateBody } from '../hcl/body.ts';
 import { isClusterVersion, isMinor } from '../hcl/cluster-version.ts';
 import { convertToBoolean, convertToNumber, convertToSet, convertToString, unifyElements } from '../hcl/convert.ts';
 import { createMemberMap, evaluateExpression } from '../hcl/evaluate.ts';
-import { findAttribute, findChild, listChildren, listLabels, type Node } from '../hcl/parser.ts';
+import { findAttribute, findChild, listChildren, listLabels, listMembers, type Node } from '../hcl/parser.ts';
 import { restrictEdits } from '../hcl/restrict.ts';
-import type { Scope } from '../hcl/scope.ts';
+import { extendScope, type Scope } from '../hcl/scope.ts';
 import { addTraits, getCause, type HclValue } from '../hcl/traits.ts';
 
 /** `inputs` holds the arguments of the module's call, or a root module's tfvars. */
@@ -38,11 +38,21 @@ export function evaluateVariable(block: Node, moduleScope: Scope, inputs: Value)
   const value = isInputUsed ? input : defaultValue && makeOverridable(defaultValue, passInput);
   const type = findAttribute(block, 'type');
   const typedValue = convertToType(type, value, scope, passInput);
+  if (typedValue && failsValidation(block, moduleScope, name, typedValue))
+    return createUnknown(`the variable ${name}, whose validation rejects its value`, body.locate);
   return typedValue
     ? restrictEdits(typedValue, (path, literal) => literal === undefined || canAdd(type, path, literal))
     : addTraits(createUnknown(`the variable ${name}, which has no value in the repository`, body.locate), {
         isInput: true,
       });
+}
+
+/** A condition that cannot be evaluated rejects nothing: the tool's own plan then reports it. */
+function failsValidation(block: Node, moduleScope: Scope, name: string, value: Value): boolean {
+  const scope = extendScope(moduleScope, { var: createMemberMap([[name, () => value]], value.locate) });
+  return listMembers(block, 'block')
+    .flatMap((validation) => findAttribute(validation, 'condition') ?? [])
+    .some((condition) => getString(evaluateExpression(condition, scope)) === 'false');
 }
 
 /** An argument replaces a whole default, so only a scalar or an empty collection can be overridden in part. */
