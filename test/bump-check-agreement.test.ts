@@ -99,7 +99,7 @@ test.for([
   ['a flag that no release accepts', buildManifests('v1.34.5', { flags: ['--scan-interval=10'] }), [], 2, ':v1.35.2'],
 ])('bump and check agree on %s', async ([, files, args, code, expectedText], { realTimeSandbox }) => {
   const root = writeRepository(realTimeSandbox, files);
-  const bumped = await runCommand(realTimeSandbox, 'bump', ['--write', ...args]);
+  const bumped = await runCommand(realTimeSandbox, 'bump', ['--write', args].flat());
   const checked = await runCommand(realTimeSandbox, 'check', args);
   expect([bumped.labels, bumped.code, checked.code]).toEqual([['updated/source-edited'], code, code]);
   expect(Object.values(readRepository(root)).join('')).toContain(expectedText);
