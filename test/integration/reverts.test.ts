@@ -16,7 +16,7 @@ async function mergeFailingImage(sandbox, github, { beforeFailure = () => {}, ..
   });
   await startBackfill(sandbox);
   await added.mergeAndApply(1);
-  beforeFailure();
+  await beforeFailure();
   await sandbox.drainQueues({ until: () => sandbox.aws.outcomes.at(-1).status === 'unhealthy' });
   return added;
 }
@@ -52,11 +52,11 @@ test('the revert does not wait for the listing of other clusters', async ({ sand
 
 test('the revert of a pinned image follows a registry outage', async ({ sandbox, github }) => {
   let endOutage;
-  const beforeFailure = () =>
-    (endOutage = sandbox.traffic.injectFault(
-      { service: 'registry' },
-      { status: 503, headers: { 'retry-after': '9' } },
-    ));
+  async function beforeFailure() {
+    // A warm worker would have the previous tag's digest in its cache.
+    await sandbox.lambda.kill('worker');
+    endOutage = sandbox.traffic.injectFault({ service: 'registry' }, { status: 503, headers: { 'retry-after': '9' } });
+  }
   const install = { image: `${OLD_IMAGE}@${computeDigest('old')}` };
   const { repository } = await mergeFailingImage(sandbox, github, { install, beforeFailure });
   expect(await listStates(repository)).toEqual(['merged']);
