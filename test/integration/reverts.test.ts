@@ -8,7 +8,7 @@ import { NEW_TAG, OLD_IMAGE } from '../support/rollouts.ts';
 import { getStatusLabels } from '../support/sandbox.ts';
 
 /** `beforeFailure` runs after the merge. */
-async function mergeFailingImage(sandbox, github, { beforeFailure = () => {}, ...options } = {}) {
+async function mergeFailingImage(sandbox, github, { beforeFailure, ...options } = {}) {
   const added = await addGitOpsCluster(sandbox, github, {
     behaviours: { [NEW_TAG]: 'panics' },
     ...options,
@@ -16,7 +16,7 @@ async function mergeFailingImage(sandbox, github, { beforeFailure = () => {}, ..
   });
   await startBackfill(sandbox);
   await added.mergeAndApply(1);
-  await beforeFailure();
+  await beforeFailure?.();
   await sandbox.drainQueues({ until: () => sandbox.aws.outcomes.at(-1).status === 'unhealthy' });
   return added;
 }
