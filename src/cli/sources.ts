@@ -2,7 +2,7 @@
 import { NO_AUTOSCALER } from '../domain/autoscaler/autoscaler.ts';
 import { buildOutcome } from '../domain/model/outcome.ts';
 import { formatMinor, type Minor } from '../domain/model/version.ts';
-import type { SourceOutcome } from '../domain/sources/source-outcome.ts';
+import type { SourceOutcome } from '../sources/model/source-outcome.ts';
 import type { ReportOptions } from './report.ts';
 import { wrapText } from './terminal.ts';
 

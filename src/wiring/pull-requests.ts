@@ -1,10 +1,10 @@
+import { editCommit } from '../adapters/files/commit.ts';
 import type { GitConnection } from '../adapters/git/client.ts';
 import { openGiteaRepository } from '../adapters/git/gitea.ts';
 import { getInstallationToken } from '../adapters/git/github-app.ts';
 import { openGitHubRepository } from '../adapters/git/github.ts';
 import { openGitLabRepository } from '../adapters/git/gitlab.ts';
 import { createAsyncCache } from '../adapters/http/cache.ts';
-import { editCommit } from '../adapters/sources/commit.ts';
 import { ensurePullRequest, hasMergedRevert } from '../app/pull-requests/ensure.ts';
 import type { GitRepository, PullRequestPorts } from '../app/pull-requests/ports.ts';
 import type { Ports } from '../app/reconcile/ports.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { formatDiffSummary } from '../../src/domain/sources/diff-summary.ts';
+import { formatDiffSummary } from '../../src/sources/edit/diff-summary.ts';
 
 // It has neither a key nor a format that redaction recognizes.
 const SECRET = 'opensesame';

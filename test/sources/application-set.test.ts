@@ -1,10 +1,10 @@
 // Argo CD's generators. The expected values follow Argo CD's ApplicationSet controller.
 import { describe, expect, test, vi } from 'vitest';
-import { renderChart } from '../../src/domain/sources/render-chart.ts';
+import { renderChart } from '../../src/sources/model/render-chart.ts';
 import { bumpFiles } from '../support/sources.ts';
 import { expectEdits, expectRefusal, resolveMarkers, TAG_EDIT } from '../support/yaml-sources.ts';
 
-vi.mock('../../src/domain/sources/render-chart.ts', { spy: true });
+vi.mock('../../src/sources/model/render-chart.ts', { spy: true });
 
 const buildSet = (generators, { tag = '{{.values.tag}}', spec = 'goTemplate: true' } = {}) => ({
   'set.yaml': `kind: ApplicationSet

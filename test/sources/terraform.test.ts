@@ -1,7 +1,7 @@
 // Which literal wins in a Terraform configuration, and how it is edited.
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { alignHcl } from '../../src/adapters/sources/hcl/align.ts';
+import { alignHcl } from '../../src/sources/syntax/hcl/align.ts';
 import { bumpFiles, checkFiles } from '../support/sources.ts';
 import {
   buildLocal,

@@ -1,11 +1,11 @@
 // Runs `bump` and `check` in process, on a repository in memory.
 import { posix } from 'node:path';
-import { readSources } from '../../src/adapters/sources/reader.ts';
 import { planBump } from '../../src/app/bump/bump.ts';
-import { selectDeclarations } from '../../src/app/bump/select-declarations.ts';
 import { checkDeclaration } from '../../src/app/check/check.ts';
 import { DEFAULT_SETTINGS } from '../../src/domain/model/settings.ts';
-import { createFileText } from '../../src/domain/sources/text.ts';
+import { selectDeclarations } from '../../src/sources/edit/select-declarations.ts';
+import { createFileText } from '../../src/sources/model/text.ts';
+import { readSources } from '../../src/sources/reader.ts';
 
 const NEW_DIGEST = `sha256:${'2'.repeat(64)}`;
 

@@ -13,17 +13,20 @@ import { getEffectiveVersion } from '../../domain/model/version.ts';
 import { listUpgradeNotes } from '../../domain/preflight/notes.ts';
 import { findPreflightBlocker } from '../../domain/preflight/preflight.ts';
 import { UPSTREAM_REPOSITORY } from '../../domain/releases/selection.ts';
-import { findNextChange } from '../../domain/sources/changes.ts';
-import { findMinimumChart } from '../../domain/sources/chart-version.ts';
-import type { Installation } from '../../domain/sources/declaration.ts';
-import type { FileChange } from '../../domain/sources/diff.ts';
-import { checkInstallation, checkUnknownFlags, listStrategyWarnings } from '../../domain/sources/preflight.ts';
+import { findNextChange } from '../../sources/edit/changes.ts';
+import type { FileChange } from '../../sources/edit/diff.ts';
+import { editDeclaration, formatDeclarations, isAffected } from '../../sources/edit/edit-declaration.ts';
+import { selectDeclarations, type UnitDeclaration } from '../../sources/edit/select-declarations.ts';
+import { findMinimumChart } from '../../sources/model/chart-version.ts';
+import type { Installation } from '../../sources/model/declaration.ts';
+import { checkInstallation, checkUnknownFlags, listStrategyWarnings } from '../../sources/model/preflight.ts';
 import {
   buildSourceOutcome,
   createUnsupportedCondition,
   type EditSummary,
   type SourceOutcome,
-} from '../../domain/sources/source-outcome.ts';
+} from '../../sources/model/source-outcome.ts';
+import type { Revision, Sources } from '../../sources/model/units.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import { checkDeclaration } from '../check/check.ts';
 import {
@@ -32,9 +35,6 @@ import {
   type SourceRequest,
   type SourceSelection,
 } from '../check/select-image.ts';
-import { editDeclaration, formatDeclarations, isAffected } from './edit-declaration.ts';
-import type { Revision, Sources } from './ports.ts';
-import { selectDeclarations, type UnitDeclaration } from './select-declarations.ts';
 
 export interface BumpPlan {
   outcomes: SourceOutcome[];

@@ -12,16 +12,16 @@ import { WOULD_CHANGE } from '../../domain/plan/blockers.ts';
 import { listUpgradeNotes } from '../../domain/preflight/notes.ts';
 import { checkStrategy, findPreflightBlocker } from '../../domain/preflight/preflight.ts';
 import { formatDesiredImage } from '../../domain/releases/image-policy.ts';
-import { findDeliveryChange } from '../../domain/sources/changes.ts';
-import type { Declaration, Installation } from '../../domain/sources/declaration.ts';
+import { findDeliveryChange } from '../../sources/edit/changes.ts';
+import type { Declaration, Installation } from '../../sources/model/declaration.ts';
 import {
   checkChartDiscovery,
   checkInstallation,
   checkUnknownFlags,
   hasUnknownRepository,
   listStrategyWarnings,
-} from '../../domain/sources/preflight.ts';
-import { createUnsupportedCondition } from '../../domain/sources/source-outcome.ts';
+} from '../../sources/model/preflight.ts';
+import { createUnsupportedCondition } from '../../sources/model/source-outcome.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import { readManifest, selectSourceImage, type SourceRequest, type SourceSelection } from './select-image.ts';
 

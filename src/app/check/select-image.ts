@@ -15,10 +15,10 @@ import {
   type Target,
   UPSTREAM_REPOSITORY,
 } from '../../domain/releases/selection.ts';
-import { getTagText } from '../../domain/sources/changes.ts';
-import type { Installation } from '../../domain/sources/declaration.ts';
-import { hasUnknownRepository } from '../../domain/sources/preflight.ts';
-import { replaceText } from '../../domain/sources/text.ts';
+import { getTagText } from '../../sources/edit/changes.ts';
+import type { Installation } from '../../sources/model/declaration.ts';
+import { hasUnknownRepository } from '../../sources/model/preflight.ts';
+import { replaceText } from '../../sources/model/text.ts';
 import type { Ports } from '../reconcile/ports.ts';
 import type { Catalog, Manifest } from '../reconcile/registry-ports.ts';
 import { resolveImage } from '../reconcile/resolve.ts';

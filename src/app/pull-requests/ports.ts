@@ -4,8 +4,8 @@ import type { Scope } from '../../domain/model/cluster.ts';
 import type { GitSource } from '../../domain/model/git-source.ts';
 import type { Minor } from '../../domain/model/version.ts';
 import type { Commit, PullRequest } from '../../domain/pull-requests/pull-request.ts';
-import type { FileChange } from '../../domain/sources/diff.ts';
-import type { Sources } from '../bump/ports.ts';
+import type { FileChange } from '../../sources/edit/diff.ts';
+import type { Sources } from '../../sources/model/units.ts';
 import type { Eks, Ports } from '../reconcile/ports.ts';
 
 export interface CommitFile {

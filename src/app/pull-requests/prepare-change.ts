@@ -8,8 +8,8 @@ import { type ChangeRequest, formatBody, formatTitle } from '../../domain/pull-r
 import type { PullRequestContent } from '../../domain/pull-requests/plan-pull-request.ts';
 import { getChangeId, getSourceId } from '../../domain/pull-requests/pull-request.ts';
 import { getDiscoveryRepository } from '../../domain/releases/selection.ts';
-import { formatDiffSummary } from '../../domain/sources/diff-summary.ts';
-import type { SourceOutcome } from '../../domain/sources/source-outcome.ts';
+import { formatDiffSummary } from '../../sources/edit/diff-summary.ts';
+import type { SourceOutcome } from '../../sources/model/source-outcome.ts';
 import { ExternalError, InputError } from '../../util/errors.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import { planBump } from '../bump/bump.ts';

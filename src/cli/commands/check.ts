@@ -1,9 +1,9 @@
-import { openDirectory } from '../../adapters/sources/directory.ts';
-import { readSources } from '../../adapters/sources/reader.ts';
-import { selectDeclarations } from '../../app/bump/select-declarations.ts';
+import { openDirectory } from '../../adapters/files/directory.ts';
 import { checkDeclaration } from '../../app/check/check.ts';
 import { getSettings } from '../../config/fleet.ts';
-import { buildSourceOutcome } from '../../domain/sources/source-outcome.ts';
+import { selectDeclarations } from '../../sources/edit/select-declarations.ts';
+import { buildSourceOutcome } from '../../sources/model/source-outcome.ts';
+import { readSources } from '../../sources/reader.ts';
 import { createCallerCatalogs } from '../../wiring/registries.ts';
 import { type CommonOptions, createLog, loadCliConfig, parseVersionOption } from '../options.ts';
 import { printOutcomes } from '../report.ts';

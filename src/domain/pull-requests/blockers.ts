@@ -1,3 +1,4 @@
+import type { SourceOutcome } from '../../sources/model/source-outcome.ts';
 // Reasons not to propose an update. Each leaves the source as it is.
 import { formatExcerpt } from '../../util/text.ts';
 import { type ClusterInfo, formatArn } from '../model/cluster.ts';
@@ -8,7 +9,6 @@ import { applyClusterTags, type Settings } from '../model/settings.ts';
 import { formatMinor } from '../model/version.ts';
 import type { ProposalRequest, ProposalResult } from '../plan/proposal.ts';
 import { hasFailed } from '../rollout/canary.ts';
-import type { SourceOutcome } from '../sources/source-outcome.ts';
 import type { ChangeRequest } from './description.ts';
 
 /** Another cluster that has the same source, with its configured settings. */

@@ -1,3 +1,5 @@
+import { formatCode, formatFinding, formatPullRequestBody } from '../../sources/edit/markdown.ts';
+import type { SourceOutcome } from '../../sources/model/source-outcome.ts';
 // The title and the body of a pull request. They hold no pod log, because a repository has other readers than a cluster.
 import { formatCount } from '../../util/text.ts';
 import { isSourceChangeFinding } from '../autoscaler/owner.ts';
@@ -6,8 +8,6 @@ import { type Finding, isErrorFinding } from '../model/outcome.ts';
 import { PRODUCT } from '../model/settings.ts';
 import type { Proposal, ProposalRequest, UpdateProposal } from '../plan/proposal.ts';
 import { SLOW_START_CLUSTER_COUNT } from '../rollout/canary.ts';
-import { formatCode, formatFinding, formatPullRequestBody } from '../sources/markdown.ts';
-import type { SourceOutcome } from '../sources/source-outcome.ts';
 
 export type ChangeRequest = ProposalRequest & { proposal: Exclude<Proposal, { kind: 'withdraw' }> };
 

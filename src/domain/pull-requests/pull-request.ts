@@ -1,8 +1,8 @@
 // The state that a Git host holds: one branch for each source, its commit, and its pull requests.
 import { hash } from 'node:crypto';
+import type { FileChange } from '../../sources/edit/diff.ts';
 import { SECOND_MS } from '../../util/time.ts';
 import { PRODUCT } from '../model/settings.ts';
-import type { FileChange } from '../sources/diff.ts';
 
 /** What a pull request proposes. It is stored in the body. */
 export interface Marker {
