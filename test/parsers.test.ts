@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { formatTextStatus, formatYamlStatus } from '../sandbox/cluster/status-text.ts';
 import { parseEcrHost } from '../src/adapters/registry/ecr-host.ts';
-import { suggestQuantity, suggestTaint } from '../src/app/audit/tag-values.ts';
+import { suggestQuantity, suggestTaint } from '../src/domain/audit/tag-values.ts';
 import { decodeRolloutState, encodeRolloutState } from '../src/codecs/rollout-state.ts';
 import { registrySchema } from '../src/config/schema.ts';
 import { getDurationFlagMs } from '../src/domain/autoscaler/autoscaler.ts';

@@ -1,7 +1,7 @@
 // Seeded property tests for the functions that correct, escape and shorten text.
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseTaint, suggestQuantity, suggestTaint } from '../src/app/audit/tag-values.ts';
+import { parseTaint, suggestQuantity, suggestTaint } from '../src/domain/audit/tag-values.ts';
 import { extractErrorLines } from '../src/domain/autoscaler/pod-log.ts';
 import { isQuantity } from '../src/domain/model/quantity.ts';
 import { escapeControlCharacters, formatExcerpt } from '../src/util/text.ts';

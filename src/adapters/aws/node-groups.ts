@@ -1,6 +1,6 @@
 import { AutoScalingClient, paginateDescribeAutoScalingGroups } from '@aws-sdk/client-auto-scaling';
 import { DescribeNodegroupCommand, type Nodegroup, paginateListNodegroups } from '@aws-sdk/client-eks';
-import type { ManagedGroup, ScalingGroup } from '../../app/audit/ports.ts';
+import type { ManagedGroup, ScalingGroup } from '../../domain/audit/resources.ts';
 import type { ClusterId } from '../../domain/model/cluster.ts';
 import { callAws, type ClientOptions, ignoreNotFound } from './client.ts';
 import type { CallEks } from './eks.ts';

@@ -1,6 +1,6 @@
 // Lists the nodes, pods and events of a cluster page by page.
 import * as z from 'zod';
-import type { Node, Pod, ScaleUpDenial } from '../../app/audit/ports.ts';
+import type { Node, WorkloadPod, ScaleUpDenial } from '../../domain/audit/resources.ts';
 import { parseQuantity } from '../../domain/model/quantity.ts';
 import { type ApiClient, createPageSchema } from './api.ts';
 import { hasDeletionTaint, hasReadyCondition, NON_TERMINATED_POD_SELECTOR } from './object-status.ts';
@@ -106,13 +106,13 @@ const podSchema = z.object({
 });
 const podPageSchema = createPageSchema(podSchema);
 
-export async function* readPods(api: ApiClient): AsyncGenerator<Pod[]> {
+export async function* readPods(api: ApiClient): AsyncGenerator<WorkloadPod[]> {
   const query = { limit: PAGE_SIZE, fieldSelector: NON_TERMINATED_POD_SELECTOR };
   for await (const { items } of api.listPages(podPageSchema, formatPath('pods'), { query }))
     yield (items ?? []).map(buildPod);
 }
 
-function buildPod({ metadata, spec, status }: z.output<typeof podSchema>): Pod {
+function buildPod({ metadata, spec, status }: z.output<typeof podSchema>): WorkloadPod {
   const selectorRequirements = Object.entries(spec.nodeSelector).map(([key, value]) => ({
     key,
     operator: 'In',
@@ -138,7 +138,7 @@ function buildPod({ metadata, spec, status }: z.output<typeof podSchema>): Pod {
 }
 
 /** The containers and the sidecars run together. Any other init container runs with the sidecars that precede it. */
-function sumRequests({ containers, initContainers }: z.output<typeof podSchema>['spec']): Pod['requests'] {
+function sumRequests({ containers, initContainers }: z.output<typeof podSchema>['spec']): WorkloadPod['requests'] {
   const runningTotals = new Map<string, number>();
   const peakTotals = new Map<string, number>();
   function addRequests({ resources }: (typeof containers)[number], keepsRunning: boolean): void {
@@ -157,7 +157,7 @@ function getWorkloadRef({
   name,
   labels,
   ownerReferences: [owner],
-}: z.output<typeof podSchema>['metadata']): Pod['workload'] {
+}: z.output<typeof podSchema>['metadata']): WorkloadPod['workload'] {
   if (!owner) return { kind: 'pod', name };
   // A Deployment names its ReplicaSets after itself and the hash.
   const suffix = `-${labels?.['pod-template-hash']}`;

@@ -1,4 +1,11 @@
 // Finds configurations in which the matching release still fails to scale. The audit makes no writes.
+import { checkOtherClusters, classifyGroups } from '../../domain/audit/groups.ts';
+import { checkImageTag, checkVersionSkew } from '../../domain/audit/image.ts';
+import { buildNodeTemplate } from '../../domain/audit/node-template.ts';
+import { createNodeRule } from '../../domain/audit/nodes.ts';
+import { collectPendingPods } from '../../domain/audit/pending-pods.ts';
+import { createPriorityRule } from '../../domain/audit/priorities.ts';
+import { checkTags } from '../../domain/audit/tags.ts';
 import { type Autoscaler, getSignalRefs } from '../../domain/autoscaler/autoscaler.ts';
 import { usesPriorityExpander } from '../../domain/autoscaler/command-line.ts';
 import { createNoNodeGroupsFinding } from '../../domain/autoscaler/health.ts';
@@ -17,14 +24,8 @@ import { checkPriorityConfig } from '../../domain/preflight/priority-config.ts';
 import { ExternalError, catchExternalError } from '../../util/errors.ts';
 import { reviewRelease } from '../reconcile/access-review.ts';
 import type { Kubernetes } from '../reconcile/ports.ts';
-import { checkHealth, checkImageTag, checkVersionSkew } from './autoscaler.ts';
-import { checkOtherClusters, classifyGroups } from './groups.ts';
-import { buildNodeTemplate } from './node-template.ts';
-import { createNodeRule } from './nodes.ts';
-import { collectPendingPods } from './pending-pods.ts';
+import { checkHealth } from './health.ts';
 import type { Inventory } from './ports.ts';
-import { createPriorityRule } from './priorities.ts';
-import { checkTags } from './tags.ts';
 
 interface AuditInput {
   cluster: ClusterInfo;

@@ -1,12 +1,12 @@
 // Why the autoscaler does not scale one group up for one pod.
-import { TEMPLATE_PREFIX } from '../../domain/autoscaler/discovery.ts';
-import type { FindingCode } from '../../domain/model/findings.ts';
-import { formatQuantity } from '../../domain/model/quantity.ts';
+import { TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';
+import type { FindingCode } from '../model/findings.ts';
+import { formatQuantity } from '../model/quantity.ts';
 import { formatExcerpt, formatShellCommand } from '../../util/text.ts';
 import { explainUndiscovered } from './groups.ts';
 import type { NodeTemplate } from './node-template.ts';
 import { isMetByValue, meetsRequirement, toleratesTaint } from './pod-matching.ts';
-import type { LabelRequirement, Pod } from './ports.ts';
+import type { LabelRequirement, WorkloadPod } from './resources.ts';
 import type { AuditContext } from './rule.ts';
 import { createManagedGroupResource, createScalingGroupResource } from './tagged-resource.ts';
 import { readsManagedTags, RESOURCE_PREFIX } from './template-tags.ts';
@@ -26,7 +26,7 @@ export interface ScaleUpBlocker {
 const EPHEMERAL_STORAGE = 'ephemeral-storage';
 const INSTANCE_TYPE_RESOURCES = new Set(['cpu', 'memory', 'nvidia.com/gpu']);
 
-export function listBlockers(context: AuditContext, template: NodeTemplate, pod: Pod): ScaleUpBlocker[] {
+export function listBlockers(context: AuditContext, template: NodeTemplate, pod: WorkloadPod): ScaleUpBlocker[] {
   const [labelBlockers = []] = pod.nodeSelectorTerms
     .map((term) => term.flatMap((requirement) => findLabelBlocker(context, template, requirement) ?? []))
     .toSorted((a, b) => getDistance(a) - getDistance(b));
@@ -118,7 +118,7 @@ function findLabelBlocker(
   };
 }
 
-const listTaintBlockers = (context: AuditContext, template: NodeTemplate, pod: Pod): ScaleUpBlocker[] =>
+const listTaintBlockers = (context: AuditContext, template: NodeTemplate, pod: WorkloadPod): ScaleUpBlocker[] =>
   [...template.taints, ...template.untaggedTaints]
     .filter((taint) => !toleratesTaint(pod, taint))
     .map((taint) => {
@@ -135,7 +135,7 @@ const listTaintBlockers = (context: AuditContext, template: NodeTemplate, pod: P
 function findResourceBlocker(
   context: AuditContext,
   template: NodeTemplate,
-  pod: Pod,
+  pod: WorkloadPod,
   name: string,
 ): ScaleUpBlocker | undefined {
   const { source, resources, group } = template;

@@ -1,13 +1,13 @@
 // For a group with no nodes, the autoscaler builds the node template from tags. It ignores an invalid tag silently.
 import satisfies from 'semver/functions/satisfies.js';
-import { TEMPLATE_PREFIX } from '../../domain/autoscaler/discovery.ts';
-import type { Finding } from '../../domain/model/outcome.ts';
-import { isQuantity } from '../../domain/model/quantity.ts';
-import { formatVersion } from '../../domain/model/version.ts';
-import { TRAITS } from '../../domain/releases/releases.ts';
+import { TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';
+import type { Finding } from '../model/outcome.ts';
+import { isQuantity } from '../model/quantity.ts';
+import { formatVersion } from '../model/version.ts';
+import { TRAITS } from '../releases/releases.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import type { NodeGroup } from './groups.ts';
-import type { ManagedGroup, ScalingGroup, Tags } from './ports.ts';
+import type { ManagedGroup, ScalingGroup, Tags } from './resources.ts';
 import type { AuditContext } from './rule.ts';
 import { suggestQuantity, suggestTaint, parseTaint } from './tag-values.ts';
 import { createManagedGroupResource, createScalingGroupResource, type TaggedResource } from './tagged-resource.ts';

@@ -1,7 +1,7 @@
-import type { Autoscaler } from '../../domain/autoscaler/autoscaler.ts';
-import type { ClusterInfo } from '../../domain/model/cluster.ts';
-import type { Finding } from '../../domain/model/outcome.ts';
-import type { Version } from '../../domain/model/version.ts';
+import type { Autoscaler } from '../autoscaler/autoscaler.ts';
+import type { ClusterInfo } from '../model/cluster.ts';
+import type { Finding } from '../model/outcome.ts';
+import type { Version } from '../model/version.ts';
 
 export interface AuditContext {
   cluster: ClusterInfo;

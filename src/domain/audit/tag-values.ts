@@ -1,6 +1,6 @@
 // Parses tag values as the autoscaler does, and suggests a valid value for an invalid one.
-import { isQuantity } from '../../domain/model/quantity.ts';
-import type { Taint } from './ports.ts';
+import { isQuantity } from '../model/quantity.ts';
+import type { Taint } from './resources.ts';
 
 const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
 

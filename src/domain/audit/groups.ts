@@ -1,13 +1,13 @@
 // Which Auto Scaling groups the autoscaler scales, and which cluster each belongs to.
-import type { Autoscaler } from '../../domain/autoscaler/autoscaler.ts';
-import { getFlagValues } from '../../domain/autoscaler/command-line.ts';
-import { DISCOVERY_FLAG, ENABLED_TAG, listDiscoveryTags, TEMPLATE_PREFIX } from '../../domain/autoscaler/discovery.ts';
-import { formatComment } from '../../domain/autoscaler/fixes/syntax.ts';
-import type { AutoscalerStatus } from '../../domain/autoscaler/status.ts';
-import type { Finding } from '../../domain/model/outcome.ts';
-import { formatDiscoveryFix } from '../../domain/preflight/flag-values.ts';
+import type { Autoscaler } from '../autoscaler/autoscaler.ts';
+import { getFlagValues } from '../autoscaler/command-line.ts';
+import { DISCOVERY_FLAG, ENABLED_TAG, listDiscoveryTags, TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';
+import { formatComment } from '../autoscaler/fixes/syntax.ts';
+import type { AutoscalerStatus } from '../autoscaler/status.ts';
+import type { Finding } from '../model/outcome.ts';
+import { formatDiscoveryFix } from '../preflight/flag-values.ts';
 import { formatExcerpt } from '../../util/text.ts';
-import type { ManagedGroup, ScalingGroup } from './ports.ts';
+import type { ManagedGroup, ScalingGroup } from './resources.ts';
 import type { AuditContext } from './rule.ts';
 import { createScalingGroupResource } from './tagged-resource.ts';
 import { getTagsByPrefix } from './template-tags.ts';

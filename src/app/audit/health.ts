@@ -1,40 +1,14 @@
-import { type Autoscaler, formatKubectlCommand, formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
+import { formatKubectlCommand, formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
 import { formatDeploymentFix } from '../../domain/autoscaler/fixes/deployment-fix.ts';
 import { createLoopFinding, evaluateHealth, type HealthContext } from '../../domain/autoscaler/health.ts';
 import { extractAwsDenials } from '../../domain/autoscaler/log-diagnosis.ts';
 import { appendLogExcerpt } from '../../domain/autoscaler/pod-log.ts';
 import { hasCrashed, isReady, OOM_EXPLANATION, type Pod } from '../../domain/autoscaler/pod.ts';
 import { findLeader, getLeaderLogSeconds, type HealthSignals } from '../../domain/autoscaler/signals.ts';
-import { formatArn, type ClusterInfo } from '../../domain/model/cluster.ts';
-import { parseImage } from '../../domain/model/image.ts';
 import { createNotCheckedFinding, type Finding } from '../../domain/model/outcome.ts';
-import { PRODUCT } from '../../domain/model/settings.ts';
-import { parseTagMinor, formatMinor } from '../../domain/model/version.ts';
-import { findCorrectedTag } from '../../domain/releases/image-policy.ts';
-import { formatCount, formatExcerpt, formatShellCommand } from '../../util/text.ts';
+import { formatCount } from '../../util/text.ts';
 import { DAY_MS } from '../../util/time.ts';
 import type { PodLogOptions } from '../reconcile/ports.ts';
-
-export function checkVersionSkew(cluster: ClusterInfo, autoscaler: Autoscaler): Finding[] {
-  const { tag } = parseImage(autoscaler.image);
-  const minor = parseTagMinor(tag);
-  if (minor === undefined) {
-    const message = `${formatExcerpt(autoscaler.image)} has no version in its tag, so it is checked as ${formatMinor(cluster.minor)}.`;
-    return [createNotCheckedFinding(message, 'info')];
-  }
-  if (minor === cluster.minor) return [];
-  const message = `${formatNamespacedName(autoscaler)} runs ${tag} on Kubernetes ${formatMinor(cluster.minor)}, so it simulates the scheduler of a different minor.`;
-  return [
-    { code: 'version-skew', severity: 'error', message, fix: formatShellCommand(PRODUCT, 'sync', formatArn(cluster)) },
-  ];
-}
-
-export function checkImageTag(cluster: ClusterInfo, { image }: Autoscaler): Finding[] {
-  const correctedTag = findCorrectedTag(parseImage(image));
-  const message = `${formatExcerpt(image)} does not exist. The tag of that release is ${correctedTag}.`;
-  const fix = formatShellCommand(PRODUCT, 'sync', formatArn(cluster));
-  return correctedTag ? [{ code: 'mistyped-tag', severity: 'error', message, fix }] : [];
-}
 
 // A denial in an older line may have been fixed.
 const RECENT_LOG_SECONDS = 30 * 60;

@@ -1,10 +1,10 @@
 // A pod whose priority is below the cutoff never triggers a scale-up.
-import { type Autoscaler, getPriorityCutoff } from '../../domain/autoscaler/autoscaler.ts';
-import { formatDeploymentFix } from '../../domain/autoscaler/fixes/deployment-fix.ts';
-import { formatComment, formatKubectl } from '../../domain/autoscaler/fixes/syntax.ts';
-import { createNotCheckedFinding, type Finding } from '../../domain/model/outcome.ts';
+import { type Autoscaler, getPriorityCutoff } from '../autoscaler/autoscaler.ts';
+import { formatDeploymentFix } from '../autoscaler/fixes/deployment-fix.ts';
+import { formatComment, formatKubectl } from '../autoscaler/fixes/syntax.ts';
+import { createNotCheckedFinding, type Finding } from '../model/outcome.ts';
 import { formatCount } from '../../util/text.ts';
-import type { Pod } from './ports.ts';
+import type { WorkloadPod } from './resources.ts';
 import type { AuditRule } from './rule.ts';
 
 const MAX_WORKLOAD_COUNT = 1000;
@@ -13,18 +13,18 @@ const MAX_WORKLOAD_COUNT = 1000;
 export const NODE_BOUND_KINDS = new Set(['daemonset', 'node']);
 const MUTABLE_TEMPLATE_KINDS = new Set(['deployment', 'statefulset', 'replicaset']);
 
-export const isExpendable = ({ priority }: Pod, cutoff: number): boolean => priority !== undefined && priority < cutoff;
+export const isExpendable = ({ priority }: WorkloadPod, cutoff: number): boolean => priority !== undefined && priority < cutoff;
 
-const isPlaceholder = ({ workload, images }: Pod): boolean =>
+const isPlaceholder = ({ workload, images }: WorkloadPod): boolean =>
   /over-?provision|placeholder|balloon|headroom/.test(workload.name) ||
   images.every((image) => /(?:^|\/)pause(?:-\w+)?(?:[:@]|$)/.test(image));
 
-export function createPriorityRule(autoscaler: Autoscaler): AuditRule<Pod> {
+export function createPriorityRule(autoscaler: Autoscaler): AuditRule<WorkloadPod> {
   const cutoff = getPriorityCutoff(autoscaler);
-  const workloads = new Map<string, { pod: Pod; pendingCount: number }>();
+  const workloads = new Map<string, { pod: WorkloadPod; pendingCount: number }>();
   let unlistedPodCount = 0;
 
-  function inspectItem(pod: Pod): void {
+  function inspectItem(pod: WorkloadPod): void {
     if (!isExpendable(pod, cutoff) || NODE_BOUND_KINDS.has(pod.workload.kind)) return;
     const key = `${pod.namespace} ${pod.workload.kind} ${pod.workload.name}`;
     const { pod: examplePod = pod, pendingCount = 0 } = workloads.get(key) ?? {};
@@ -52,7 +52,7 @@ export function createPriorityRule(autoscaler: Autoscaler): AuditRule<Pod> {
   return { inspectItem, getFindings };
 }
 
-function createExpendableFinding(autoscaler: Autoscaler, pod: Pod, pendingCount: number): Finding {
+function createExpendableFinding(autoscaler: Autoscaler, pod: WorkloadPod, pendingCount: number): Finding {
   const { namespace, name, workload, priority } = pod;
   const isPlaceholderPod = isPlaceholder(pod);
   const effect = isPlaceholderPod
@@ -68,7 +68,7 @@ function createExpendableFinding(autoscaler: Autoscaler, pod: Pod, pendingCount:
   };
 }
 
-function formatPriorityFix(autoscaler: Autoscaler, { namespace, workload, priority }: Pod): string {
+function formatPriorityFix(autoscaler: Autoscaler, { namespace, workload, priority }: WorkloadPod): string {
   const cutoff = getPriorityCutoff(autoscaler);
   // At a priority of 0 or more, pods of the default priority could no longer preempt the workload.
   if (cutoff >= 0) {

@@ -1,6 +1,6 @@
 // Whether a node template meets a pod's selectors and tolerations.
 import type { NodeTemplate } from './node-template.ts';
-import type { LabelRequirement, Pod, Taint } from './ports.ts';
+import type { LabelRequirement, WorkloadPod, Taint } from './resources.ts';
 
 // The autoscaler derives these from the instance type and the zone, which the audit does not look up.
 const DERIVED_LABEL =
@@ -22,7 +22,7 @@ export function meetsRequirement({ labels, source, group }: NodeTemplate, requir
   );
 }
 
-export const toleratesTaint = ({ tolerations }: Pod, taint: Taint): boolean =>
+export const toleratesTaint = ({ tolerations }: WorkloadPod, taint: Taint): boolean =>
   tolerations.some(
     ({ key, operator, value = '', effect }) =>
       (!effect || effect === taint.effect) &&
@@ -31,7 +31,7 @@ export const toleratesTaint = ({ tolerations }: Pod, taint: Taint): boolean =>
   );
 
 /** True if the pod selects a label, or tolerates a taint, that not every group has. */
-export const isTargetedByPod = ({ labels, taints, untaggedLabels, untaggedTaints }: NodeTemplate, pod: Pod): boolean =>
+export const isTargetedByPod = ({ labels, taints, untaggedLabels, untaggedTaints }: NodeTemplate, pod: WorkloadPod): boolean =>
   [...taints, ...untaggedTaints].some(({ key }) => pod.tolerations.some((toleration) => toleration.key === key)) ||
   pod.nodeSelectorTerms.flat().some((requirement) => {
     const { key, operator } = requirement;

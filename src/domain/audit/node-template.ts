@@ -1,11 +1,11 @@
 // The node that the autoscaler assumes a group would create: a copy of one of its nodes, or else one built from tags.
 import satisfies from 'semver/functions/satisfies.js';
-import { getFlagValues } from '../../domain/autoscaler/command-line.ts';
-import { MANAGED_GROUP_LABEL } from '../../domain/autoscaler/discovery.ts';
-import { parseQuantity } from '../../domain/model/quantity.ts';
-import { TRAITS } from '../../domain/releases/releases.ts';
+import { getFlagValues } from '../autoscaler/command-line.ts';
+import { MANAGED_GROUP_LABEL } from '../autoscaler/discovery.ts';
+import { parseQuantity } from '../model/quantity.ts';
+import { TRAITS } from '../releases/releases.ts';
 import type { NodeGroup } from './groups.ts';
-import type { Node, Taint, Tags } from './ports.ts';
+import type { Node, Taint, Tags } from './resources.ts';
 import type { AuditContext } from './rule.ts';
 import { parseTaint } from './tag-values.ts';
 import { getLabelTags, getTaintTags, getTemplateResources } from './template-tags.ts';

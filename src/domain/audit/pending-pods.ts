@@ -1,20 +1,20 @@
 // Explains each unschedulable workload for which the autoscaler adds no node.
-import { getPriorityCutoff } from '../../domain/autoscaler/autoscaler.ts';
-import { formatComment } from '../../domain/autoscaler/fixes/syntax.ts';
-import { createNotCheckedFinding, type Finding } from '../../domain/model/outcome.ts';
+import { getPriorityCutoff } from '../autoscaler/autoscaler.ts';
+import { formatComment } from '../autoscaler/fixes/syntax.ts';
+import { createNotCheckedFinding, type Finding } from '../model/outcome.ts';
 import { formatCount, formatExcerpt } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import { getDistance, listBlockers, type ScaleUpBlocker } from './blockers.ts';
 import type { NodeTemplate } from './node-template.ts';
 import { isTargetedByPod } from './pod-matching.ts';
-import type { Pod, ScaleUpDenial } from './ports.ts';
+import type { WorkloadPod, ScaleUpDenial } from './resources.ts';
 import { isExpendable, NODE_BOUND_KINDS } from './priorities.ts';
 import type { AuditContext } from './rule.ts';
 
 /** The pending pods that have the same requests, selectors and tolerations. */
 interface PendingSet {
   /** The oldest. */
-  pod: Pod;
+  pod: WorkloadPod;
   podCount: number;
   workloadKeys: Set<string>;
   denial?: string;
@@ -37,7 +37,7 @@ const MIN_PENDING_MS = 3 * MINUTE_MS;
 const MAX_DENIAL_AGE_MS = 10 * MINUTE_MS;
 const OTHER_PROVISIONER_LABEL = /^karpenter\.|^eks\.amazonaws\.com\/(?:compute-type|instance-)/;
 
-const selectsOtherProvisioner = ({ nodeSelectorTerms }: Pod): boolean =>
+const selectsOtherProvisioner = ({ nodeSelectorTerms }: WorkloadPod): boolean =>
   nodeSelectorTerms.flat().some(({ key, operator }) => OTHER_PROVISIONER_LABEL.test(key) && !operator.includes('Not'));
 
 export function collectPendingPods(context: AuditContext, nowMs: number) {
@@ -46,7 +46,7 @@ export function collectPendingPods(context: AuditContext, nowMs: number) {
   const setsByPod = new Map<string, PendingSet>();
   let unlistedPodCount = 0;
 
-  function inspectPod(pod: Pod): void {
+  function inspectPod(pod: WorkloadPod): void {
     const { namespace, name, workload, requests, nodeSelectorTerms, tolerations } = pod;
     if (
       !pod.isUnschedulable ||

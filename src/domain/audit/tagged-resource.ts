@@ -1,6 +1,6 @@
 // The AWS CLI commands that change the tags of an Auto Scaling group or a managed node group.
 import { formatExcerpt, formatShellCommand } from '../../util/text.ts';
-import type { ManagedGroup } from './ports.ts';
+import type { ManagedGroup } from './resources.ts';
 
 export interface TaggedResource {
   /** The subject of a finding's message. */

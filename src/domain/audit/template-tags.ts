@@ -1,9 +1,9 @@
 // Reads the tags from which the autoscaler builds a node template.
 import satisfies from 'semver/functions/satisfies.js';
-import { TEMPLATE_PREFIX } from '../../domain/autoscaler/discovery.ts';
-import { isQuantity, parseQuantity } from '../../domain/model/quantity.ts';
-import { TRAITS } from '../../domain/releases/releases.ts';
-import type { ManagedGroup, Tags } from './ports.ts';
+import { TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';
+import { isQuantity, parseQuantity } from '../model/quantity.ts';
+import { TRAITS } from '../releases/releases.ts';
+import type { ManagedGroup, Tags } from './resources.ts';
 import type { AuditContext } from './rule.ts';
 
 export const RESOURCE_PREFIX = `${TEMPLATE_PREFIX}resources/`;
