@@ -1,5 +1,5 @@
 // Finds configurations in which the matching release still fails to scale. The audit makes no writes.
-import { checkOtherClusters, classifyGroups } from '../../domain/audit/groups.ts';
+import { classifyGroups, listAdoptedGroups } from '../../domain/audit/groups.ts';
 import { checkImageTag, checkVersionSkew } from '../../domain/audit/image.ts';
 import { buildNodeTemplate } from '../../domain/audit/node-template.ts';
 import { createNodeRule } from '../../domain/audit/nodes.ts';
@@ -21,6 +21,7 @@ import type { Settings } from '../../domain/model/settings.ts';
 import { getEffectiveVersion } from '../../domain/model/version.ts';
 import { canWriteStatus, checkLiveCompatibility } from '../../domain/preflight/access-review.ts';
 import { checkPriorityConfig } from '../../domain/preflight/priority-config.ts';
+import { checkSharedDiscovery } from '../../domain/preflight/shared-discovery.ts';
 import { ExternalError, catchExternalError } from '../../util/errors.ts';
 import { reviewRelease } from '../reconcile/access-review.ts';
 import type { Kubernetes } from '../reconcile/ports.ts';
@@ -129,7 +130,7 @@ export async function auditCluster(input: AuditInput): Promise<Finding[]> {
   const templates = (managedGroups && autoscaledGroups.length > 0 ? ownGroups : []).map((group) =>
     buildNodeTemplate(context, group, nodeRule.nodeSamples.get(group.name)),
   );
-  const otherClusterFindings = checkOtherClusters(context, allGroups);
+  const adoptedGroups = listAdoptedGroups(allGroups);
   const preflightFindings = review
     ? checkLiveCompatibility({ autoscaler, cluster, pods: signals?.pods ?? [] }, version, review)
     : [];
@@ -141,8 +142,13 @@ export async function auditCluster(input: AuditInput): Promise<Finding[]> {
     ...(scalingGroups && signals && !signals.status && autoscaledGroups.length === 0
       ? [createNoNodeGroupsFinding(autoscaler)]
       : []),
-    ...otherClusterFindings,
-    ...preflightFindings.filter(({ code }) => code !== 'shared-discovery' || otherClusterFindings.length === 0),
+    // The preflight has no list of groups, so its result for this rule is replaced when a group is adopted.
+    ...(adoptedGroups.length > 0
+      ? [
+          ...checkSharedDiscovery(autoscaler, cluster.name, adoptedGroups),
+          ...preflightFindings.filter(({ code }) => code !== 'shared-discovery'),
+        ]
+      : preflightFindings),
     ...(priorityConfigFindings ?? []),
     ...checkTags(context, autoscaledGroups, managedGroups ?? [], scalingGroups),
     ...nodeRule.getFindings(),

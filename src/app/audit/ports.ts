@@ -12,4 +12,3 @@ export interface Inventory {
   /** The `priorities` of the priority expander's ConfigMap. Undefined if the ConfigMap does not exist. */
   readPriorities: (namespace: string) => Promise<string | undefined>;
 }
-

@@ -1,8 +1,8 @@
+import { formatExcerpt, formatShellCommand } from '../../util/text.ts';
 // Why the autoscaler does not scale one group up for one pod.
 import { TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';
 import type { FindingCode } from '../model/findings.ts';
 import { formatQuantity } from '../model/quantity.ts';
-import { formatExcerpt, formatShellCommand } from '../../util/text.ts';
 import { explainUndiscovered } from './groups.ts';
 import type { NodeTemplate } from './node-template.ts';
 import { isMetByValue, meetsRequirement, toleratesTaint } from './pod-matching.ts';

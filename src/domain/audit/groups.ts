@@ -1,12 +1,11 @@
+import { formatExcerpt } from '../../util/text.ts';
 // Which Auto Scaling groups the autoscaler scales, and which cluster each belongs to.
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import { getFlagValues } from '../autoscaler/command-line.ts';
 import { DISCOVERY_FLAG, ENABLED_TAG, listDiscoveryTags, TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';
 import { formatComment } from '../autoscaler/fixes/syntax.ts';
 import type { AutoscalerStatus } from '../autoscaler/status.ts';
-import type { Finding } from '../model/outcome.ts';
-import { formatDiscoveryFix } from '../preflight/flag-values.ts';
-import { formatExcerpt } from '../../util/text.ts';
+import type { AdoptedGroup } from '../preflight/shared-discovery.ts';
 import type { ManagedGroup, ScalingGroup } from './resources.ts';
 import type { AuditContext } from './rule.ts';
 import { createScalingGroupResource } from './tagged-resource.ts';
@@ -56,12 +55,10 @@ export function classifyGroups(
   }));
 }
 
-export const checkOtherClusters = ({ cluster, autoscaler }: AuditContext, groups: NodeGroup[]): Finding[] =>
-  groups.flatMap(({ name, otherCluster, ...group }) => {
-    if (!group.isAutoscaled || otherCluster === undefined) return [];
-    const message = `The autoscaler has adopted the group ${formatExcerpt(name)} of the cluster ${formatExcerpt(otherCluster)}. Its instances never become nodes here, so the autoscaler terminates them.`;
-    return { code: 'shared-discovery', severity: 'error', message, fix: formatDiscoveryFix(autoscaler, cluster.name) };
-  });
+export const listAdoptedGroups = (groups: NodeGroup[]): AdoptedGroup[] =>
+  groups.flatMap(({ name, otherCluster, ...group }) =>
+    group.isAutoscaled && otherCluster !== undefined ? { name, otherCluster } : [],
+  );
 
 /** Discovery accepts any value, but the autoscaler reads that of a node template tag. */
 function suggestTagValue(key: string): string {

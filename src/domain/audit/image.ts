@@ -1,3 +1,4 @@
+import { formatExcerpt, formatShellCommand } from '../../util/text.ts';
 import { type Autoscaler, formatNamespacedName } from '../autoscaler/autoscaler.ts';
 import { formatArn, type ClusterInfo } from '../model/cluster.ts';
 import { parseImage } from '../model/image.ts';
@@ -5,8 +6,6 @@ import { createNotCheckedFinding, type Finding } from '../model/outcome.ts';
 import { PRODUCT } from '../model/settings.ts';
 import { parseTagMinor, formatMinor } from '../model/version.ts';
 import { findCorrectedTag } from '../releases/image-policy.ts';
-import { formatExcerpt, formatShellCommand } from '../../util/text.ts';
-
 
 export function checkVersionSkew(cluster: ClusterInfo, autoscaler: Autoscaler): Finding[] {
   const { tag } = parseImage(autoscaler.image);
@@ -28,4 +27,3 @@ export function checkImageTag(cluster: ClusterInfo, { image }: Autoscaler): Find
   const fix = formatShellCommand(PRODUCT, 'sync', formatArn(cluster));
   return correctedTag ? [{ code: 'mistyped-tag', severity: 'error', message, fix }] : [];
 }
-

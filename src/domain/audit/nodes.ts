@@ -1,13 +1,13 @@
 // Nodes that are in no autoscaled group. The autoscaler logs a warning for each in every loop, unless it is annotated.
 import satisfies from 'semver/functions/satisfies.js';
+import { formatCount, formatExcerpt } from '../../util/text.ts';
+import { MINUTE_MS } from '../../util/time.ts';
 import { usesAws } from '../autoscaler/command-line.ts';
 import { findAnyDiscoveryError, MANAGED_GROUP_LABEL } from '../autoscaler/discovery.ts';
 import { formatComment, formatKubectl } from '../autoscaler/fixes/syntax.ts';
 import type { Finding } from '../model/outcome.ts';
 import { formatVersion } from '../model/version.ts';
 import { TRAITS } from '../releases/releases.ts';
-import { formatCount, formatExcerpt } from '../../util/text.ts';
-import { MINUTE_MS } from '../../util/time.ts';
 import { explainUndiscovered, type NodeGroup } from './groups.ts';
 import type { NodeSample } from './node-template.ts';
 import type { Node } from './resources.ts';

@@ -1,14 +1,14 @@
+import { formatCount, formatExcerpt } from '../../util/text.ts';
+import { MINUTE_MS } from '../../util/time.ts';
 // Explains each unschedulable workload for which the autoscaler adds no node.
 import { getPriorityCutoff } from '../autoscaler/autoscaler.ts';
 import { formatComment } from '../autoscaler/fixes/syntax.ts';
 import { createNotCheckedFinding, type Finding } from '../model/outcome.ts';
-import { formatCount, formatExcerpt } from '../../util/text.ts';
-import { MINUTE_MS } from '../../util/time.ts';
 import { getDistance, listBlockers, type ScaleUpBlocker } from './blockers.ts';
 import type { NodeTemplate } from './node-template.ts';
 import { isTargetedByPod } from './pod-matching.ts';
-import type { WorkloadPod, ScaleUpDenial } from './resources.ts';
 import { isExpendable, NODE_BOUND_KINDS } from './priorities.ts';
+import type { WorkloadPod, ScaleUpDenial } from './resources.ts';
 import type { AuditContext } from './rule.ts';
 
 /** The pending pods that have the same requests, selectors and tolerations. */

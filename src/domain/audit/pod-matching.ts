@@ -31,7 +31,10 @@ export const toleratesTaint = ({ tolerations }: WorkloadPod, taint: Taint): bool
   );
 
 /** True if the pod selects a label, or tolerates a taint, that not every group has. */
-export const isTargetedByPod = ({ labels, taints, untaggedLabels, untaggedTaints }: NodeTemplate, pod: WorkloadPod): boolean =>
+export const isTargetedByPod = (
+  { labels, taints, untaggedLabels, untaggedTaints }: NodeTemplate,
+  pod: WorkloadPod,
+): boolean =>
   [...taints, ...untaggedTaints].some(({ key }) => pod.tolerations.some((toleration) => toleration.key === key)) ||
   pod.nodeSelectorTerms.flat().some((requirement) => {
     const { key, operator } = requirement;

@@ -1,9 +1,9 @@
+import { formatCount } from '../../util/text.ts';
 // A pod whose priority is below the cutoff never triggers a scale-up.
 import { type Autoscaler, getPriorityCutoff } from '../autoscaler/autoscaler.ts';
 import { formatDeploymentFix } from '../autoscaler/fixes/deployment-fix.ts';
 import { formatComment, formatKubectl } from '../autoscaler/fixes/syntax.ts';
 import { createNotCheckedFinding, type Finding } from '../model/outcome.ts';
-import { formatCount } from '../../util/text.ts';
 import type { WorkloadPod } from './resources.ts';
 import type { AuditRule } from './rule.ts';
 
@@ -13,7 +13,8 @@ const MAX_WORKLOAD_COUNT = 1000;
 export const NODE_BOUND_KINDS = new Set(['daemonset', 'node']);
 const MUTABLE_TEMPLATE_KINDS = new Set(['deployment', 'statefulset', 'replicaset']);
 
-export const isExpendable = ({ priority }: WorkloadPod, cutoff: number): boolean => priority !== undefined && priority < cutoff;
+export const isExpendable = ({ priority }: WorkloadPod, cutoff: number): boolean =>
+  priority !== undefined && priority < cutoff;
 
 const isPlaceholder = ({ workload, images }: WorkloadPod): boolean =>
   /over-?provision|placeholder|balloon|headroom/.test(workload.name) ||

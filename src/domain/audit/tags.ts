@@ -1,11 +1,11 @@
 // For a group with no nodes, the autoscaler builds the node template from tags. It ignores an invalid tag silently.
 import satisfies from 'semver/functions/satisfies.js';
+import { formatExcerpt } from '../../util/text.ts';
 import { TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';
 import type { Finding } from '../model/outcome.ts';
 import { isQuantity } from '../model/quantity.ts';
 import { formatVersion } from '../model/version.ts';
 import { TRAITS } from '../releases/releases.ts';
-import { formatExcerpt } from '../../util/text.ts';
 import type { NodeGroup } from './groups.ts';
 import type { ManagedGroup, ScalingGroup, Tags } from './resources.ts';
 import type { AuditContext } from './rule.ts';

@@ -3,8 +3,7 @@ import satisfies from 'semver/functions/satisfies.js';
 import { formatExcerpt } from '../../util/text.ts';
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import { type Flag, getArgumentValue, usesAws } from '../autoscaler/command-line.ts';
-import { DISCOVERY_FLAG, ENABLED_TAG, findDiscoveryError, listDiscoveryTags } from '../autoscaler/discovery.ts';
-import { formatDeploymentFix } from '../autoscaler/fixes/deployment-fix.ts';
+import { DISCOVERY_FLAG, findDiscoveryError } from '../autoscaler/discovery.ts';
 import { parseImage } from '../model/image.ts';
 import { MARKER_PREFIX } from '../model/markers.ts';
 import type { Finding } from '../model/outcome.ts';
@@ -116,16 +115,3 @@ export const checkFlagValues = (autoscaler: Autoscaler, version: Version, runnin
       fix: `Correct or delete the flag in the container ${autoscaler.container}, or in the chart's values.`,
     };
   });
-
-export function formatDiscoveryFix(autoscaler: Autoscaler, clusterName: string): string {
-  const value = `asg:tag=${ENABLED_TAG},k8s.io/cluster-autoscaler/${clusterName}`;
-  return `# Each group of this cluster must have both tags.\n${formatDeploymentFix(autoscaler, { assignedFlag: { name: DISCOVERY_FLAG, value } })}`;
-}
-
-export function checkSharedDiscovery(autoscaler: Autoscaler, clusterName = 'CLUSTER'): Finding[] {
-  const tags = listDiscoveryTags(autoscaler.flags);
-  if (tags.length === 0 || !tags.every(({ key, value }) => key === ENABLED_TAG && /^(?:true)?$/i.test(value)))
-    return [];
-  const message = `--${DISCOVERY_FLAG} requires only ${ENABLED_TAG}, which every cluster's groups have. The autoscaler would adopt the groups of another cluster in this account and region, and terminate their instances.`;
-  return [{ code: 'shared-discovery', severity: 'warning', message, fix: formatDiscoveryFix(autoscaler, clusterName) }];
-}

@@ -13,8 +13,9 @@ import { PRODUCT } from '../model/settings.ts';
 import { formatMinor, formatVersion, type Minor, parseMinor, type Version } from '../model/version.ts';
 import { KNOWN_BAD, NEWEST_KNOWN_MINOR, TRAITS } from '../releases/releases.ts';
 import { checkAccess, type AccessRequirement } from './access.ts';
-import { checkFlagValues, checkSharedDiscovery } from './flag-values.ts';
+import { checkFlagValues } from './flag-values.ts';
 import { checkRejectedFlags } from './flags.ts';
+import { checkSharedDiscovery } from './shared-discovery.ts';
 
 export interface PreflightInput {
   autoscaler: Autoscaler;
