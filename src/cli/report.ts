@@ -1,5 +1,4 @@
 // Formats outcomes for a terminal.
-import formatTextTable from 'text-table';
 import { parseArn } from '../domain/model/cluster.ts';
 import { parseImage } from '../domain/model/image.ts';
 import {
@@ -103,9 +102,12 @@ function formatTable<Row extends Outcome>(outcomes: Row[], extraColumns: Column<
     ...outcomes.map((row) => columns.map(({ formatCell }) => formatExcerpt(formatCell(row)))),
   ];
   const widths = computeColumnWidths(columns, rows);
-  const lines = formatTextTable(
-    rows.map((row) => row.map((cell, index) => truncateMiddle(cell, widths[index] ?? 0))),
-  ).split('\n');
+  const lines = rows.map((row) =>
+    widths
+      .map((width, index) => truncateMiddle(row[index] ?? '', width).padEnd(width))
+      .join('  ')
+      .trimEnd(),
+  );
   return lines.map((text, index) => {
     const outcome = outcomes[index - 1];
     return { text, style: outcome ? SEVERITY_COLOURS[getSeverity(outcome)] : 'bold' };

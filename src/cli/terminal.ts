@@ -1,7 +1,6 @@
 // All CLI output passes through this module, which escapes control characters in external text.
 import { createInterface } from 'node:readline/promises';
 import { styleText } from 'node:util';
-import wrapWords from 'word-wrap';
 import { escapeControlCharacters } from '../util/text.ts';
 
 export const TERMINAL_WIDTH = 100;
@@ -22,8 +21,14 @@ export function printLines(lines: Line[], stream: NodeJS.WriteStream = process.s
   stream.write(`${lines.map(renderLine).join('\n')}\n`);
 }
 
-export const wrapText = (text: string, indent = ''): string[] =>
-  wrapWords(escapeControlCharacters(text), { width: TERMINAL_WIDTH - indent.length, indent, trim: true }).split('\n');
+/** Wraps `text` at whitespace. A word that exceeds the width is not split, so that a URL or an ARN can be copied. */
+export function wrapText(text: string, indent = ''): string[] {
+  const linePattern = new RegExp(String.raw`(?:.{1,${TERMINAL_WIDTH - indent.length}}|\S+)(?:\s+|$)`, 'g');
+  const lines = escapeControlCharacters(text).match(linePattern) ?? [''];
+  return lines
+    .flatMap((line) => `${indent}${line}`.replace(/\n$/, '').split('\n'))
+    .map((line) => line.replace(/ +$/, ''));
+}
 
 export const printJson = (value: unknown): void => printLines([JSON.stringify(value, undefined, 2)]);
 
