@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { buildAutoscalerDeployment, UPSTREAM } from '../sandbox/cluster/install.ts';
 import { deploymentSchema, findAutoscalers } from '../src/adapters/kubernetes/deployment.ts';
 import { formatDeploymentFix } from '../src/domain/autoscaler/fixes/deployment-fix.ts';
-import { detectSource } from '../src/domain/autoscaler/source.ts';
+import { detectInstallMethod } from '../src/domain/autoscaler/install-method.ts';
 import { listRequirements } from '../src/domain/preflight/access.ts';
 import { checkCompatibility, checkStrategy } from '../src/domain/preflight/preflight.ts';
 
@@ -36,8 +36,8 @@ test.for([
   [{ managers: ['terraform-provider-helm_v2.17.0_x5', HELM_PROVIDER] }, { kind: 'terraform-helm', setSyntax: 'list' }],
   [{ managers: ['HashiCorp'] }, { kind: 'terraform-deployment' }],
   [{ managers: ['HashiCorp'], annotations: LAST_APPLIED }, { kind: 'terraform-manifest' }],
-])('detectSource of %j is %j', ([overrides, expectedSource]) => {
-  expect(detectSource(createAutoscaler(overrides))).toEqual(expectedSource);
+])('detectInstallMethod of %j is %j', ([overrides, expectedMethod]) => {
+  expect(detectInstallMethod(createAutoscaler(overrides))).toEqual(expectedMethod);
 });
 
 test.for([

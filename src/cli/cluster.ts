@@ -1,5 +1,5 @@
 import { createKubernetes } from '../adapters/kubernetes/kubernetes.ts';
-import { type Autoscaler, checkAmbiguity, hasReplicas } from '../domain/autoscaler/autoscaler.ts';
+import { type Autoscaler, findAmbiguity, hasReplicas } from '../domain/autoscaler/autoscaler.ts';
 import type { ClusterId } from '../domain/model/cluster.ts';
 import { ExternalError, InputError } from '../util/errors.ts';
 import { connectCluster } from '../wiring/clusters.ts';
@@ -35,7 +35,7 @@ export async function connectToCluster({ config, identity, ports }: Session, id:
   /** Prefers an autoscaler with replicas to one that is scaled to zero. */
   async function findAutoscaler(): Promise<Autoscaler | undefined> {
     const autoscalers = await kubernetes.listAutoscalers(settings.deployment);
-    const ambiguity = checkAmbiguity(autoscalers);
+    const ambiguity = findAmbiguity(autoscalers);
     if (ambiguity) throw new InputError(`${ambiguity.message} Set \`deployment\` in the configuration to select one.`);
     return autoscalers.find(hasReplicas) ?? autoscalers[0];
   }

@@ -78,7 +78,7 @@ export function findGitHost(
 }
 
 /** Says why `source` names no repository. Only GitLab nests its groups. */
-export function checkSource(gitHosts: GitHost[] | undefined, source: GitSource): string | undefined {
+export function findRepositoryError(gitHosts: GitHost[] | undefined, source: GitSource): string | undefined {
   const { host, project = '' } = findGitHost(gitHosts, source) ?? {};
   if (!host) return `add ${new URL(source.repository).origin} to \`gitHosts\`, with its \`provider\``;
   const segments = project.split('/');

@@ -6,7 +6,7 @@ import { MODES, type Registry } from '../domain/model/settings.ts';
 import { parseRelease, formatMinor } from '../domain/model/version.ts';
 import { KNOWN_BAD } from '../domain/releases/releases.ts';
 import { getKeys } from '../util/objects.ts';
-import { checkSource, gitHostSchema, sourceSchema } from './git.ts';
+import { findRepositoryError, gitHostSchema, sourceSchema } from './git.ts';
 import { maintenanceWindowSchema } from './maintenance-windows.ts';
 import { createListSchema, createPatternSchema, secretArnSchema } from './values.ts';
 
@@ -201,7 +201,7 @@ export const configSchema = z
         ...overrides.map((override, index) => ({ path: ['overrides', index], source: override.source })),
       ];
       for (const entry of sources) {
-        const message = entry.source && checkSource(gitHosts, entry.source);
+        const message = entry.source && findRepositoryError(gitHosts, entry.source);
         if (message) context.addIssue({ code: 'custom', path: [...entry.path, 'source', 'repository'], message });
       }
     },

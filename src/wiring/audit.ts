@@ -8,9 +8,9 @@ import { readNodes, readPods, readDenials } from '../adapters/kubernetes/invento
 import { createKubernetes } from '../adapters/kubernetes/kubernetes.ts';
 import { auditCluster } from '../app/audit/audit.ts';
 import type { Inventory } from '../app/audit/ports.ts';
-import type { ScalingGroup } from '../domain/audit/resources.ts';
 import type { Ports } from '../app/reconcile/ports.ts';
 import type { WorkerPorts } from '../app/service/ports.ts';
+import type { ScalingGroup } from '../domain/audit/resources.ts';
 import { type ClusterInfo, formatScope } from '../domain/model/cluster.ts';
 import { MINUTE_MS } from '../util/time.ts';
 import { connectCluster } from './clusters.ts';

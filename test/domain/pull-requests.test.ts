@@ -5,7 +5,7 @@ import { mayHaveSource } from '../../src/config/fleet.ts';
 import { parseGitCredentials } from '../../src/config/git-credentials.ts';
 import { configSchema } from '../../src/config/schema.ts';
 import { DEFAULT_SETTINGS } from '../../src/domain/model/settings.ts';
-import { checkSharing } from '../../src/domain/pull-requests/blockers.ts';
+import { findSharingBlocker } from '../../src/domain/pull-requests/blockers.ts';
 import { planPullRequest, planWithdrawal } from '../../src/domain/pull-requests/plan-pull-request.ts';
 import { formatBranchName, formatCommitMessage } from '../../src/domain/pull-requests/pull-request.ts';
 import { createCanaryState } from '../../src/domain/rollout/canary.ts';
@@ -171,9 +171,9 @@ test.for([
     source: { repository: 'R', path: '.' },
     ...overrides,
   };
-  expect(checkSharing(request, [{ cluster: { ...CLUSTER, ...other }, settings: DEFAULT_SETTINGS }])?.message).toBe(
-    expectedConflict && `R is also the source of ${ARN} (${expectedConflict}).`,
-  );
+  expect(
+    findSharingBlocker(request, [{ cluster: { ...CLUSTER, ...other }, settings: DEFAULT_SETTINGS }])?.message,
+  ).toBe(expectedConflict && `R is also the source of ${ARN} (${expectedConflict}).`);
 });
 
 test('the stored marker and the branch name keep their format', () => {

@@ -51,7 +51,7 @@ const buildHealthHistory = (cause, waitSeconds) => ({
 // Each row has a function's name, its mutated body, a history that needs the function, and the expected violation.
 const MUTATIONS = [
   ['listMinorReleases', 'return original(args[0], args[1] + 1);', buildHistory(['works']), /minor above/],
-  ['checkOverrideVersion', '', buildHistory(['works'], { kind: 'overrideWithTooNewTag' }), /minor above/],
+  ['findOverrideBlocker', '', buildHistory(['works'], { kind: 'overrideWithTooNewTag' }), /minor above/],
   [
     'shouldUseBundledTarget',
     'return true;',

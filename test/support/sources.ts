@@ -1,7 +1,7 @@
 // Runs `bump` and `check` in process, on a repository in memory.
 import { posix } from 'node:path';
 import { planBump } from '../../src/app/bump/bump.ts';
-import { checkDeclaration } from '../../src/app/check/check.ts';
+import { evaluateDeclaration } from '../../src/app/check/check.ts';
 import { DEFAULT_SETTINGS } from '../../src/domain/model/settings.ts';
 import { selectDeclarations } from '../../src/sources/edit/select-declarations.ts';
 import { createFileText } from '../../src/sources/model/text.ts';
@@ -48,6 +48,6 @@ export async function checkFiles(files, options) {
   const { request, sources } = await openSources(files, options);
   const { selected } = selectDeclarations(sources);
   return Promise.all(
-    selected.map(async ({ declaration }) => formatLabel(await checkDeclaration(request, declaration))),
+    selected.map(async ({ declaration }) => formatLabel(await evaluateDeclaration(request, declaration))),
   );
 }

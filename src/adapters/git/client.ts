@@ -26,11 +26,11 @@ export interface GitConnection {
 type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
 type CallOptions = Pick<HttpOptions, 'body' | 'consumeBody'> & {
   headers?: Record<string, string>;
-  allowsAbsence?: boolean;
+  ignoreNotFound?: boolean;
 };
 
 export interface GitClient {
-  /** Undefined for HTTP 404 if `allowsAbsence` is set. */
+  /** Undefined for HTTP 404 if `ignoreNotFound` is set. */
   sendCall: (method: Method, url: string, options: CallOptions) => Promise<HttpResponse | undefined>;
   requestJson: <Body>(schema: z.ZodType<Body>, method: Method, url: string, body?: object) => Promise<Body>;
   /** Undefined for HTTP 404. */
@@ -73,7 +73,7 @@ export function createGitClient(
   { getToken, credentialsHint, signal }: GitConnection,
   commonHeaders: Record<string, string> = {},
 ): GitClient {
-  const sendCall: GitClient['sendCall'] = async (method, href, { allowsAbsence, ...options }) => {
+  const sendCall: GitClient['sendCall'] = async (method, href, { ignoreNotFound, ...options }) => {
     const url = new URL(href);
     const token = await getToken();
     const call = `${method} ${url.origin}${url.pathname}`;
@@ -95,7 +95,7 @@ export function createGitClient(
     });
     const { status, body } = response;
     if (status < 300) return response;
-    if (status === 404 && allowsAbsence) return undefined;
+    if (status === 404 && ignoreNotFound) return undefined;
     const message = `${call} returned HTTP ${status} (${formatCause(body) || 'no body'}).`;
     // A host hides a private repository behind HTTP 404.
     if ([401, 403, 404].includes(status)) throw new ExternalError('access-denied', `${message} ${credentialsHint}`);
@@ -131,7 +131,7 @@ export function createGitClient(
       return parseBody(schema, url, await sendCall(method, url, options));
     },
     async findJson(schema, url) {
-      const response = await sendCall('GET', url, { allowsAbsence: true });
+      const response = await sendCall('GET', url, { ignoreNotFound: true });
       return response && parseBody(schema, url, response);
     },
     async readStream(url, consumeStream) {
@@ -141,6 +141,6 @@ export function createGitClient(
       return result;
     },
     findBytes: (url, headers) =>
-      downloadBody(url, (stream) => readFileBody(url, stream), { headers, allowsAbsence: true }),
+      downloadBody(url, (stream) => readFileBody(url, stream), { headers, ignoreNotFound: true }),
   };
 }

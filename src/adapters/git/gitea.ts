@@ -44,11 +44,11 @@ export function openGiteaRepository(hostUrl: string, project: string, connection
   async function replaceBranch(commit: NewCommit, previousSha: string): Promise<void> {
     const { branch } = commit;
     const temporaryUrl = formatBranchUrl(`${branch}-next`);
-    if (await findJson(z.object({}), temporaryUrl)) await sendCall('DELETE', temporaryUrl, { allowsAbsence: true });
+    if (await findJson(z.object({}), temporaryUrl)) await sendCall('DELETE', temporaryUrl, { ignoreNotFound: true });
     const body = buildPushRequest(branch, previousSha, await createBranch(`${branch}-next`, commit));
     const headers = { 'content-type': 'application/x-git-receive-pack-request' };
     const report = (await sendCall('POST', `${url}.git/git-receive-pack`, { body, headers }))?.body ?? '';
-    await sendCall('DELETE', temporaryUrl, { allowsAbsence: true });
+    await sendCall('DELETE', temporaryUrl, { ignoreNotFound: true });
     if (!report.includes(`ok refs/heads/${branch}\n`))
       throw new ConflictError(`${url} rejected the update of ${branch} (${formatExcerpt(report, 200)}).`);
   }

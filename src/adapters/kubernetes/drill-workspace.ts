@@ -1,7 +1,7 @@
 // The requests in a drill's own namespace, including all of its writes.
 import pRetry from 'p-retry';
 import * as z from 'zod';
-import type { Pod, ScaleUpEvent, Workspace } from '../../app/drill/ports.ts';
+import type { DrillPod, ScaleUpEvent, Workspace } from '../../app/drill/ports.ts';
 import { formatKubectl } from '../../domain/autoscaler/fixes/syntax.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import { type ApiClient, type ApiRequest, createPageSchema } from './api.ts';
@@ -109,7 +109,7 @@ export function createWorkspace(api: ApiClient, id: string): Workspace {
   };
 }
 
-function parsePod({ metadata: { creationTimestamp = 0 }, spec, status }: z.output<typeof podSchema>): Pod {
+function parsePod({ metadata: { creationTimestamp = 0 }, spec, status }: z.output<typeof podSchema>): DrillPod {
   const pullFailure = status.containerStatuses
     .map(({ state }) => state.waiting)
     .find((waiting) => waiting?.reason === 'ImagePullBackOff' || waiting?.reason === 'InvalidImageName');

@@ -32,7 +32,7 @@ export function createOciCatalog(repository: string, access: RegistryAccess): Ca
 
   async function queryRegistry<Result>(
     endpoint: string,
-    readResult: (session: Session, url: URL, signal: AbortSignal) => Promise<Result>,
+    readResult: (sendRequest: Session, url: URL, signal: AbortSignal) => Promise<Result>,
   ): Promise<Result | UnknownResult> {
     try {
       if (!/^[\w.:[\]-]+(?:\/[a-z\d][\w.-]*)+$/.test(`${host}/${path}`))
@@ -68,10 +68,10 @@ const createUnknownResult = ({ url, status, denialHint }: SessionResponse): Unkn
   permanent: [400, 401, 403, 404, 405, 501].includes(status),
 });
 
-async function listTags(session: Session, firstPageUrl: URL, signal: AbortSignal): Promise<Listing> {
+async function listTags(sendRequest: Session, firstPageUrl: URL, signal: AbortSignal): Promise<Listing> {
   const tags = new Map<string, undefined>();
   for (let url = firstPageUrl, pageCount = 1; ; pageCount++) {
-    const response = await session(url, { signal });
+    const response = await sendRequest(url, { signal });
     if (response.status !== 200)
       return { ...createUnknownResult(response), ...(pageCount > 1 && { permanent: false }) };
     for (const tag of validateJson(tagPageSchema, response.body, 'the tag list').tags ?? []) tags.set(tag, undefined);
@@ -84,16 +84,16 @@ async function listTags(session: Session, firstPageUrl: URL, signal: AbortSignal
   }
 }
 
-async function readManifest(session: Session, url: URL, signal: AbortSignal): Promise<Manifest> {
+async function readManifest(sendRequest: Session, url: URL, signal: AbortSignal): Promise<Manifest> {
   const options = { signal, headers: { accept: MANIFEST_TYPES } };
-  const headResponse = await session(url, { ...options, method: 'HEAD' });
+  const headResponse = await sendRequest(url, { ...options, method: 'HEAD' });
   if (headResponse.status === 404) return { kind: 'absent' };
   if (headResponse.status !== 200) return createUnknownResult(headResponse);
   const digest = String(headResponse.headers['docker-content-digest']);
   if (DIGEST_PATTERN.test(digest)) return { kind: 'present', digest };
 
   // Older registries omit the header.
-  const { status, headers, body } = await session(url, options);
+  const { status, headers, body } = await sendRequest(url, options);
   const isManifest = status === 200 && MANIFEST_TYPES.includes(headers['content-type']?.split(';')[0] || 'none');
   return {
     kind: 'present',

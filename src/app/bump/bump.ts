@@ -28,7 +28,7 @@ import {
 } from '../../sources/model/source-outcome.ts';
 import type { Revision, Sources } from '../../sources/model/units.ts';
 import { formatExcerpt } from '../../util/text.ts';
-import { checkDeclaration } from '../check/check.ts';
+import { evaluateDeclaration } from '../check/check.ts';
 import {
   resolveSourceImage,
   selectSourceImage,
@@ -130,7 +130,7 @@ const createOrphanCondition = ({ unit }: UnitDeclaration, refused: UnitDeclarati
 async function applyCheck(request: SourceRequest, result: DeclarationResult): Promise<DeclarationResult> {
   const { condition, installation } = result;
   if (!installation) return result;
-  const checked = await checkDeclaration({ ...request, ports: { ...request.ports, log() {} } }, installation);
+  const checked = await evaluateDeclaration({ ...request, ports: { ...request.ports, log() {} } }, installation);
   const errors = checked.findings?.filter(isErrorFinding) ?? [];
   if (isInSyncOrSkipped(checked) && errors.length === 0) return result;
   if (condition.status === 'in-sync') return { condition: checked };

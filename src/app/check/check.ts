@@ -25,7 +25,7 @@ import { createUnsupportedCondition } from '../../sources/model/source-outcome.t
 import { formatExcerpt } from '../../util/text.ts';
 import { readManifest, selectSourceImage, type SourceRequest, type SourceSelection } from './select-image.ts';
 
-export async function checkDeclaration(request: SourceRequest, declaration: Declaration): Promise<SyncCondition> {
+export async function evaluateDeclaration(request: SourceRequest, declaration: Declaration): Promise<SyncCondition> {
   const { minor, settings } = request;
   if (declaration.kind === 'unsupported')
     return createUnsupportedCondition(

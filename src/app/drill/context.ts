@@ -1,8 +1,8 @@
-import type { DrillPlan } from './plan.ts';
 import type { Cluster, Workspace } from './ports.ts';
+import type { DrillSpec } from './spec.ts';
 
-/** The plan, ports and accumulated state of a running drill. */
-export interface DrillContext extends DrillPlan {
+/** The spec, ports and accumulated state of a running drill. */
+export interface DrillContext extends DrillSpec {
   cluster: Cluster;
   workspace: Workspace;
   signal: AbortSignal;

@@ -5,9 +5,9 @@ import { cleanUpWorkspace } from './cleanup.ts';
 import type { DrillContext } from './context.ts';
 import { guardExistingNodes } from './guards.ts';
 import { deleteOrphanedWorkspaces } from './orphaned-workspaces.ts';
-import type { DrillPlan } from './plan.ts';
 import type { Cluster } from './ports.ts';
 import { checkUserPods } from './side-effects.ts';
+import type { DrillSpec } from './spec.ts';
 import { DrillStepError } from './step-error.ts';
 import { buildSteps } from './steps.ts';
 
@@ -26,12 +26,12 @@ export interface DrillResult {
 /** Runs the steps until one does not pass, then cleans up. */
 export async function runDrill(
   cluster: Cluster,
-  plan: DrillPlan,
+  spec: DrillSpec,
   { signal, reportProgress }: RunOptions,
 ): Promise<DrillResult> {
   const workspace = cluster.getWorkspace(randomBytes(4).toString('hex'));
   const context: DrillContext = {
-    ...plan,
+    ...spec,
     cluster,
     workspace,
     signal,
@@ -51,11 +51,11 @@ export async function runDrill(
   try {
     reportProgress('Protecting the existing nodes from scale-down');
     await workspace.createPriorityClasses({
-      ordinary: Math.max(plan.priorityCutoff, 0),
-      expendable: plan.priorityCutoff - 1,
+      ordinary: Math.max(spec.priorityCutoff, 0),
+      expendable: spec.priorityCutoff - 1,
       // The lowest non-expendable priority tests the boundary, and is higher than that of the fewest user pods.
-      'non-expendable': plan.priorityCutoff,
-      preemptor: plan.priorityCutoff,
+      'non-expendable': spec.priorityCutoff,
+      preemptor: spec.priorityCutoff,
     });
     await guardExistingNodes(context);
     for (const step of steps) {

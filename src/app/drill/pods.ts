@@ -2,7 +2,7 @@
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import type { DrillContext } from './context.ts';
 import { pollUntil } from './polling.ts';
-import type { Node, Pod, PodRequest } from './ports.ts';
+import type { Node, DrillPod, PodRequest } from './ports.ts';
 import { createInconclusiveError } from './step-error.ts';
 
 type TestPodSpec = Pick<PodRequest, 'name' | 'tier' | 'terminationGraceMs' | 'antiAffinityPod'>;
@@ -29,15 +29,15 @@ export async function runPodOnNode(context: DrillContext, spec: TestPodSpec, nod
   await waitUntilRunning(context, spec.name);
 }
 
-export const waitUntilRunning = (context: DrillContext, podName: string): Promise<Pod> =>
+export const waitUntilRunning = (context: DrillContext, podName: string): Promise<DrillPod> =>
   waitForPod(context, podName, 'running', ({ isRunning }) => isRunning);
 
 export async function waitForPod(
   context: DrillContext,
   podName: string,
   stateDescription: string,
-  predicate: (pod: Pod) => boolean,
-): Promise<Pod> {
+  predicate: (pod: DrillPod) => boolean,
+): Promise<DrillPod> {
   const matchingPod = await pollUntil(context, context.timeouts.provisionMs, async () => {
     const pod = await readTestPod(context, podName);
     return predicate(pod) ? pod : undefined;
@@ -46,7 +46,7 @@ export async function waitForPod(
   return matchingPod;
 }
 
-export async function readTestPod({ workspace }: DrillContext, podName: string): Promise<Pod> {
+export async function readTestPod({ workspace }: DrillContext, podName: string): Promise<DrillPod> {
   const pod = await workspace.readPod(podName);
   if (!pod) throw createInconclusiveError(`Pod ${podName} was deleted externally.`);
   if (pod.imagePullError) {

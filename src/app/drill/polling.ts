@@ -11,13 +11,13 @@ import { createFailedError, createInconclusiveError } from './step-error.ts';
 const REQUIRED_LOOP_COUNT = 3;
 
 /**
- * Polls until `checkCondition` returns a value. Returns undefined, a conclusive negative, once the autoscaler has looped for
+ * Polls until `findValue` returns a value. Returns undefined, a conclusive negative, once the autoscaler has looped for
  * `delayMs` by its own clock and has then completed `REQUIRED_LOOP_COUNT` loops.
  */
 export async function pollUntil<Value>(
   context: DrillContext,
   delayMs: number,
-  checkCondition: (events: ScaleUpEvent[]) => Promise<Value | undefined>,
+  findValue: (events: ScaleUpEvent[]) => Promise<Value | undefined>,
 ): Promise<Value | undefined> {
   const { cluster, workspace, timeouts, signal } = context;
   let probeTimes: number[] = [];
@@ -25,13 +25,13 @@ export async function pollUntil<Value>(
 
   async function pollOnce(): Promise<{ probedAt?: number; value?: Value }> {
     await workspace.sendHeartbeat();
-    // Read first, so that `checkCondition` observes every effect of this loop.
+    // Read first, so that `findValue` observes every effect of this loop.
     const probedAt = await cluster.readProbeTime();
     const events = await workspace.listScaleUpEvents();
     await recordUserPods(context);
     assertWithinLimits(context, events);
     await assertGuardsActive(context);
-    return { probedAt, value: await checkCondition(events) };
+    return { probedAt, value: await findValue(events) };
   }
 
   for (; ; await sleep(timeouts.pollIntervalMs, undefined, { signal })) {

@@ -29,9 +29,9 @@ export interface Workspace {
   createPriorityClasses: (priorities: Record<PriorityTier, number>) => Promise<void>;
   sendHeartbeat: () => Promise<void>;
   createPod: (request: PodRequest) => Promise<void>;
-  readPod: (name: string) => Promise<Pod | undefined>;
+  readPod: (name: string) => Promise<DrillPod | undefined>;
   /** Excludes guard pods that have terminated or are being deleted. */
-  listGuardPods: () => Promise<Pod[]>;
+  listGuardPods: () => Promise<DrillPod[]>;
   listScaleUpEvents: () => Promise<ScaleUpEvent[]>;
   deletePod: (name: string) => Promise<void>;
   /** Deletes every pod except the guard pods. */
@@ -84,7 +84,7 @@ export interface PodRequest {
   isGuard?: boolean;
 }
 
-export interface Pod {
+export interface DrillPod {
   createdAt: number;
   nodeName?: string;
   isUnschedulable: boolean;

@@ -4,7 +4,7 @@ import { decodeMarker, encodeMarker } from '../../codecs/pull-request-marker.ts'
 import { formatArn } from '../../domain/model/cluster.ts';
 import type { GitSource } from '../../domain/model/git-source.ts';
 import type { ProposalRequest, ProposalResult } from '../../domain/plan/proposal.ts';
-import { checkSharing, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
+import { findSharingBlocker, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
 import { planPullRequest, planWithdrawal } from '../../domain/pull-requests/plan-pull-request.ts';
 import {
   formatBranchName,
@@ -41,7 +41,7 @@ export async function ensurePullRequest(ports: PullRequestPorts, request: Propos
     // A revert does not wait for the other clusters.
     if (listed instanceof ExternalError && proposal.kind === 'update') throw listed;
     const others = listed instanceof ExternalError ? [] : listed;
-    const sharingBlocker = checkSharing(request, others);
+    const sharingBlocker = findSharingBlocker(request, others);
     if (sharingBlocker && !request.mayBeOpen) return sharingBlocker;
 
     const repository = ports.openRepository(source);

@@ -3,7 +3,7 @@ import { encodeMarker } from '../../codecs/pull-request-marker.ts';
 import { formatArn } from '../../domain/model/cluster.ts';
 import { parseImage } from '../../domain/model/image.ts';
 import type { ProposalResult } from '../../domain/plan/proposal.ts';
-import { checkEdits, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
+import { findEditBlocker, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
 import { type ChangeRequest, formatBody, formatTitle } from '../../domain/pull-requests/description.ts';
 import type { PullRequestContent } from '../../domain/pull-requests/plan-pull-request.ts';
 import { getChangeId, getSourceId } from '../../domain/pull-requests/pull-request.ts';
@@ -41,7 +41,7 @@ export async function prepareChange(
     return { kind: 'none', result: { kind: 'unsupported', message } };
   }
   const { outcomes, changes } = edited.plan;
-  const result = checkEdits(request, outcomes) ?? (await checkRevertedImage(ports, request, outcomes));
+  const result = findEditBlocker(request, outcomes) ?? (await findRevertedImageBlocker(ports, request, outcomes));
   if (result) return { kind: 'none', result };
 
   const revertedTag = proposal.kind === 'revert' ? proposal.failedTag : undefined;
@@ -59,7 +59,7 @@ export async function prepareChange(
 }
 
 /** A revert keeps the source's repository, which the failed change may have replaced with one that lacks the old tag. */
-async function checkRevertedImage(
+async function findRevertedImageBlocker(
   { getCatalog }: PullRequestPorts,
   { proposal, cluster, settings }: ChangeRequest,
   outcomes: SourceOutcome[],

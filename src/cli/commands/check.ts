@@ -1,5 +1,5 @@
 import { openDirectory } from '../../adapters/files/directory.ts';
-import { checkDeclaration } from '../../app/check/check.ts';
+import { evaluateDeclaration } from '../../app/check/check.ts';
 import { getSettings } from '../../config/fleet.ts';
 import { selectDeclarations } from '../../sources/edit/select-declarations.ts';
 import { buildSourceOutcome } from '../../sources/model/source-outcome.ts';
@@ -29,7 +29,7 @@ export async function runCheckCommand(files: string[], options: CheckOptions): P
   };
   const outcomes = await Promise.all(
     selectDeclarations(sources).selected.map(async ({ unit, declaration }) =>
-      buildSourceOutcome(declaration, unit.path, minor, await checkDeclaration(request, declaration)),
+      buildSourceOutcome(declaration, unit.path, minor, await evaluateDeclaration(request, declaration)),
     ),
   );
   return printOutcomes(addNoAutoscalerOutcome(outcomes, minor), options, {

@@ -1,6 +1,6 @@
 import { type DrillResult, runDrill } from '../../app/drill/drill.ts';
-import { type DrillOptions, type DrillPlan, planDrill } from '../../app/drill/plan.ts';
 import type { Cluster } from '../../app/drill/ports.ts';
+import { type DrillOptions, type DrillSpec, buildDrillSpec } from '../../app/drill/spec.ts';
 import { createPatternSchema } from '../../config/values.ts';
 import { NO_AUTOSCALER } from '../../domain/autoscaler/autoscaler.ts';
 import { MANAGED_GROUP_LABEL } from '../../domain/autoscaler/discovery.ts';
@@ -33,9 +33,9 @@ export async function runDrillCommand(clusterName: string, options: CommandOptio
   const autoscaler = await connection.findAutoscaler();
   if (!autoscaler) throw new InputError(NO_AUTOSCALER.message);
   using cluster = createDrillPorts(connection.cluster, connection.identity, autoscaler);
-  const plan = await planDrill(cluster, autoscaler, drillOptions);
+  const spec = await buildDrillSpec(cluster, autoscaler, drillOptions);
 
-  if (!options.yes || !options.verbose) printStderr(...formatPlan(formatArn(connection.cluster), plan), '');
+  if (!options.yes || !options.verbose) printStderr(...formatSpec(formatArn(connection.cluster), spec), '');
   if (!options.yes) {
     if (!isInteractive()) throw new InputError('The drill was not started. Without a terminal, pass --yes.');
     if (!(await promptForConfirmation('Start the drill?'))) throw new InputError('The drill was not started.');
@@ -48,7 +48,7 @@ export async function runDrillCommand(clusterName: string, options: CommandOptio
   // A write error from a closed terminal or pipe must not abort the cleanup.
   process.stderr.on('error', () => {});
   try {
-    const result = await runDrillWithProgress(cluster, plan, signal, options);
+    const result = await runDrillWithProgress(cluster, spec, signal, options);
     const exitCode = printFindings(result.findings, options, formatSummary(result));
     return signal.aborted ? INTERRUPTED_EXIT_CODE : exitCode;
   } catch (error) {
@@ -59,12 +59,12 @@ export async function runDrillCommand(clusterName: string, options: CommandOptio
 
 async function runDrillWithProgress(
   cluster: Cluster,
-  plan: DrillPlan,
+  spec: DrillSpec,
   signal: AbortSignal,
   options: CommandOptions,
 ): Promise<DrillResult> {
   using progress = startProgress(options);
-  return await runDrill(cluster, plan, { signal, reportProgress: progress.reportStage });
+  return await runDrill(cluster, spec, { signal, reportProgress: progress.reportStage });
 }
 
 const groupNameSchema = createPatternSchema(/^\w[\w.-]*$/, "a node group's name").transform((value) => ({
@@ -91,9 +91,9 @@ const parseDrillOptions = (options: CommandOptions): DrillOptions => ({
   maxMinutes: validateInput(minutesSchema.optional(), options.maxMinutes, '--max-minutes'),
 });
 
-const formatPlan = (
+const formatSpec = (
   clusterArn: string,
-  { group, groupSize, expectedNodeCount, image, maxNodes, maxMinutes }: DrillPlan,
+  { group, groupSize, expectedNodeCount, image, maxNodes, maxMinutes }: DrillSpec,
 ): string[] => [
   ...wrapText(`The drill starts real nodes in ${clusterArn}, which AWS bills.`),
   `  group    ${group.key}=${group.value}, which has ${formatCount(groupSize, 'node')} now`,

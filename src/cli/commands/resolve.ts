@@ -3,7 +3,7 @@ import { getSettings } from '../../config/fleet.ts';
 import { formatImage } from '../../domain/model/image.ts';
 import { applyIgnoredFindings } from '../../domain/model/outcome.ts';
 import { formatMinor } from '../../domain/model/version.ts';
-import { checkOverrideVersion } from '../../domain/releases/image-policy.ts';
+import { findOverrideBlocker } from '../../domain/releases/image-policy.ts';
 import { UPSTREAM_REPOSITORY, getDesiredRepository } from '../../domain/releases/selection.ts';
 import { InputError } from '../../util/errors.ts';
 import { createCallerCatalogs } from '../../wiring/registries.ts';
@@ -37,7 +37,7 @@ export async function runResolveCommand(options: ResolveOptions): Promise<number
       `No image for Kubernetes ${formatMinor(minor)} was found in ${repository}. --verbose lists the rejected tags.`,
     );
   }
-  const blocker = checkOverrideVersion(target, minor);
+  const blocker = findOverrideBlocker(target, minor);
   if (blocker) {
     printStderr(`error: ${blocker.message}`);
     return 2;

@@ -61,7 +61,7 @@ export const createInactiveCondition = ([autoscaler]: Autoscaler[]): SyncConditi
 export const hasReplicas = ({ replicas }: Autoscaler): boolean => replicas > 0;
 
 /** Blocks if more than one of `autoscalers` has replicas. */
-export function checkAmbiguity(autoscalers: Autoscaler[]): SyncCondition | undefined {
+export function findAmbiguity(autoscalers: Autoscaler[]): SyncCondition | undefined {
   const names = autoscalers
     .filter(hasReplicas)
     .map((autoscaler) => `${formatNamespacedName(autoscaler)} (${autoscaler.container})`);

@@ -2,7 +2,7 @@ import { formatExcerpt } from '../../util/text.ts';
 import type { Finding } from '../model/outcome.ts';
 import type { Autoscaler } from './autoscaler.ts';
 import { formatDeploymentFix } from './fixes/deployment-fix.ts';
-import { findControllerName, findToolName } from './source.ts';
+import { findControllerName, findToolName } from './install-method.ts';
 
 interface Owner {
   name: string;

@@ -1,5 +1,5 @@
 // The planner: maps an observation to the next action.
-import { checkAmbiguity } from '../autoscaler/autoscaler.ts';
+import { findAmbiguity } from '../autoscaler/autoscaler.ts';
 import type { SyncCondition } from '../model/outcome.ts';
 import { getReasonDetails } from '../model/reasons.ts';
 import { PRODUCT } from '../model/settings.ts';
@@ -43,7 +43,7 @@ function planCluster(observation: Observation): Action {
 
   const gate =
     checkMode(settings, 'The configuration or a cluster tag')?.condition ??
-    checkAmbiguity([autoscaler, ...otherAutoscalers]);
+    findAmbiguity([autoscaler, ...otherAutoscalers]);
   const action = gate ? createFinishAction(gate) : planImage(observation);
   if (action.kind !== 'finish') return action;
   return unreportedResult && isImpliedByResult(action.condition)

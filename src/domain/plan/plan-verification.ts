@@ -1,5 +1,5 @@
 // The planner of `verify`: a passive rollout of the current image, with no bake.
-import { checkAmbiguity } from '../autoscaler/autoscaler.ts';
+import { findAmbiguity } from '../autoscaler/autoscaler.ts';
 import { parseImage } from '../model/image.ts';
 import type { SyncCondition } from '../model/outcome.ts';
 import { formatMinor, parseTagMinor } from '../model/version.ts';
@@ -14,7 +14,7 @@ import { planRollout } from './plan-rollout.ts';
 
 export function planVerification(observation: Observation): Action {
   const { autoscaler, otherAutoscalers = [], rollout, settings } = observation;
-  const ambiguity = checkAmbiguity([autoscaler, ...otherAutoscalers]);
+  const ambiguity = findAmbiguity([autoscaler, ...otherAutoscalers]);
   if (ambiguity) return planFinish(observation, createFinishAction(ambiguity));
   if (!rollout || hasImageChanged(observation, rollout))
     return planPassiveStart(observation, { image: autoscaler.image, wasHealthy: false, nodeGroupCount: 0 });

@@ -3,7 +3,7 @@ import satisfies from 'semver/functions/satisfies.js';
 import { type Autoscaler, getSignalRefs } from '../autoscaler/autoscaler.ts';
 import { getBooleanFlag, usesPriorityExpander } from '../autoscaler/command-line.ts';
 import { formatComment } from '../autoscaler/fixes/syntax.ts';
-import { detectSource, isChartSource } from '../autoscaler/source.ts';
+import { detectInstallMethod, isChartInstall } from '../autoscaler/install-method.ts';
 import type { Finding } from '../model/outcome.ts';
 import { type Access, buildRoleAndBinding, type Rule } from '../model/rbac.ts';
 import { formatVersion, type Version } from '../model/version.ts';
@@ -106,7 +106,7 @@ function formatAccessFix(autoscaler: Autoscaler, requirements: AccessRequirement
   const fix = formatRbacFix(autoscaler, objects);
 
   const chartVersions = requirements.flatMap(({ rule }) => rule.firstChartVersion ?? []).toSorted(compare);
-  if (!isChartSource(detectSource(autoscaler)) || chartVersions.length < requirements.length) return fix;
+  if (!isChartInstall(detectInstallMethod(autoscaler)) || chartVersions.length < requirements.length) return fix;
   const alternative = `Upgrading the Helm chart to ${chartVersions.at(-1)} or later also grants this. Set image.tag if you do.`;
   return `${formatComment(alternative)}\n${fix}`;
 }

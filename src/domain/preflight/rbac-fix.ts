@@ -5,14 +5,14 @@ import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import { formatImagePin } from '../autoscaler/fixes/deployment-fix.ts';
 import { formatComment, formatKubectl, formatYaml } from '../autoscaler/fixes/syntax.ts';
 import { formatKubernetesManifest } from '../autoscaler/fixes/terraform.ts';
-import { detectSource, findControllerName } from '../autoscaler/source.ts';
+import { detectInstallMethod, findControllerName } from '../autoscaler/install-method.ts';
 import type { RbacManifest } from '../model/rbac.ts';
 import { CHART_VALUES } from '../releases/charts.ts';
 
 export function formatRbacFix(autoscaler: Autoscaler, objects: RbacManifest[]): string {
-  const source = detectSource(autoscaler);
+  const installMethod = detectInstallMethod(autoscaler);
   const imagePin = formatImagePin(autoscaler);
-  if (source.kind.startsWith('terraform-')) {
+  if (installMethod.kind.startsWith('terraform-')) {
     return [
       formatComment('Add these resources, with a kubernetes provider that is configured for this cluster:'),
       ...objects.flatMap((object) => formatKubernetesManifest(`${object.metadata.name}_${object.kind}`, object)),
@@ -20,7 +20,7 @@ export function formatRbacFix(autoscaler: Autoscaler, objects: RbacManifest[]): 
     ].join('\n');
   }
 
-  if (source.kind === 'chart-values' && satisfies(source.chartVersion ?? '', CHART_VALUES.extraObjects)) {
+  if (installMethod.kind === 'chart-values' && satisfies(installMethod.chartVersion ?? '', CHART_VALUES.extraObjects)) {
     return [
       formatComment('Append these objects to the chart value extraObjects:'),
       formatYaml({ extraObjects: objects }, 4),

@@ -19,7 +19,7 @@ export interface SharingCluster {
 
 const MAX_NAMED_COUNT = 10;
 
-export function checkSharing(request: ProposalRequest, others: SharingCluster[]): ProposalResult | undefined {
+export function findSharingBlocker(request: ProposalRequest, others: SharingCluster[]): ProposalResult | undefined {
   if (request.proposal.kind !== 'update') return undefined;
   const conflicts = others.flatMap((other) => {
     const conflict = findConflict(request, other);
@@ -45,7 +45,10 @@ function findConflict(request: ProposalRequest, { cluster, settings }: SharingCl
 }
 
 /** Undefined if the edits in `outcomes` make the whole proposal. */
-export function checkEdits({ proposal, source }: ChangeRequest, outcomes: SourceOutcome[]): ProposalResult | undefined {
+export function findEditBlocker(
+  { proposal, source }: ChangeRequest,
+  outcomes: SourceOutcome[],
+): ProposalResult | undefined {
   const createUnsupported = (message: string): ProposalResult => ({ kind: 'unsupported', message });
   if (outcomes.length === 0) return createUnsupported(`${formatSource(source)} declares no autoscaler.`);
   const isUnaffected = ({ image }: SourceOutcome): boolean =>

@@ -28,7 +28,7 @@ export function selectImage(input: SelectionInput): ImageSelection {
   const isTargetRunning = target?.repository === running.repository && target.tag === running.tag;
 
   if (target?.source === 'override') {
-    const blocker = checkOverrideVersion(target, minor);
+    const blocker = findOverrideBlocker(target, minor);
     if (blocker) return keepImage(blocker);
     if (!isTargetRunning) return selectTarget(running, target);
     const condition = createInSyncCondition(running, 'The autoscaler runs the pinned tag.');
@@ -102,7 +102,7 @@ function createNoImageCondition({ minor, settings, running }: SelectionInput): S
   return createCondition('drifted', 'no-image', message);
 }
 
-export const checkOverrideVersion = ({ tag }: Target, minor: Minor): SyncCondition | undefined =>
+export const findOverrideBlocker = ({ tag }: Target, minor: Minor): SyncCondition | undefined =>
   (parseTagMinor(tag) ?? minor) > minor
     ? createCondition('blocked', 'too-new', `The override ${tag} is newer than Kubernetes ${formatMinor(minor)}.`)
     : undefined;

@@ -1,6 +1,6 @@
 import { formatTimestamp } from '../../util/time.ts';
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
-import { findControllerName } from '../autoscaler/source.ts';
+import { findControllerName } from '../autoscaler/install-method.ts';
 import { parseImage } from '../model/image.ts';
 import type { Finding, SyncCondition } from '../model/outcome.ts';
 import { getEffectiveVersion, type Minor, parseTagMinor } from '../model/version.ts';

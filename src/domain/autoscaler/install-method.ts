@@ -3,7 +3,7 @@ import valid from 'semver/functions/valid.js';
 import type { Autoscaler } from './autoscaler.ts';
 
 /** `live-object` means that no declaration is known, so the object itself is changed. */
-export type Source =
+export type InstallMethod =
   | { kind: 'chart-values'; chartVersion?: string }
   | { kind: 'terraform-helm'; setSyntax: 'blocks' | 'list' }
   | { kind: 'terraform-deployment' | 'terraform-manifest' | 'manifest' | 'live-object' };
@@ -33,18 +33,18 @@ export function findControllerName(autoscaler: Autoscaler): string | undefined {
 
 export function findToolName(autoscaler: Autoscaler): string | undefined {
   const releaseName = autoscaler.annotations[HELM_RELEASE_ANNOTATION];
-  const terraformKind = detectTerraformSource(autoscaler)?.kind;
+  const terraformKind = detectTerraformMethod(autoscaler)?.kind;
   if (releaseName) return `the ${terraformKind === 'terraform-helm' ? 'Terraform ' : ''}Helm release ${releaseName}`;
   if (terraformKind) return 'Terraform';
   return isAppliedByKubectl(autoscaler) ? '`kubectl apply`' : undefined;
 }
 
-export function detectSource(autoscaler: Autoscaler): Source {
+export function detectInstallMethod(autoscaler: Autoscaler): InstallMethod {
   const { labels, annotations, kubeContext } = autoscaler;
   const controllerName = findControllerName(autoscaler);
   // Terraform's field managers outlive a migration to a controller.
-  const terraformSource = controllerName ? undefined : detectTerraformSource(autoscaler);
-  if (terraformSource) return terraformSource;
+  const terraformMethod = controllerName ? undefined : detectTerraformMethod(autoscaler);
+  if (terraformMethod) return terraformMethod;
 
   const chartLabel = labels['helm.sh/chart'];
   // Rancher Fleet installs plain manifests as a Helm release too.
@@ -55,13 +55,14 @@ export function detectSource(autoscaler: Autoscaler): Source {
   return { kind: isDeclared ? 'manifest' : 'live-object' };
 }
 
-export const isChartSource = ({ kind }: Source): boolean => kind === 'chart-values' || kind === 'terraform-helm';
+export const isChartInstall = ({ kind }: InstallMethod): boolean =>
+  kind === 'chart-values' || kind === 'terraform-helm';
 
 /** Server-side apply sets no annotation, and uses the field manager `kubectl`. */
 const isAppliedByKubectl = ({ annotations, managers }: Autoscaler): boolean =>
   'kubectl.kubernetes.io/last-applied-configuration' in annotations || managers.includes('kubectl');
 
-function detectTerraformSource(autoscaler: Autoscaler): Source | undefined {
+function detectTerraformMethod(autoscaler: Autoscaler): InstallMethod | undefined {
   const { managers, annotations } = autoscaler;
   // The Helm provider's field manager is its file name, such as terraform-provider-helm_v3.1.2.
   const helmManagers = managers.filter((manager) => manager.startsWith('terraform-provider-helm'));

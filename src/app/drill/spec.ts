@@ -1,4 +1,4 @@
-// Validates the options and plans a drill, without any write.
+// Validates the options and builds the specification of a drill, without any write.
 import {
   type Autoscaler,
   getPriorityCutoff,
@@ -21,7 +21,7 @@ export interface DrillOptions {
   maxMinutes?: number;
 }
 
-export interface DrillPlan extends Required<DrillOptions> {
+export interface DrillSpec extends Required<DrillOptions> {
   groupSize: number;
   /** The number of nodes that a healthy autoscaler adds, one at a time. */
   expectedNodeCount: number;
@@ -31,7 +31,11 @@ export interface DrillPlan extends Required<DrillOptions> {
   timeouts: Timeouts;
 }
 
-export async function planDrill(cluster: Cluster, autoscaler: Autoscaler, options: DrillOptions): Promise<DrillPlan> {
+export async function buildDrillSpec(
+  cluster: Cluster,
+  autoscaler: Autoscaler,
+  options: DrillOptions,
+): Promise<DrillSpec> {
   const blocker = findBlocker(autoscaler);
   if (blocker) throw new InputError(`${formatNamespacedName(autoscaler)} ${blocker}.`);
 
