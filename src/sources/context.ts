@@ -1,8 +1,15 @@
-// The interface between the reader and the forms.
+// What the reader gives a form, and what the form returns.
 import type { Minor } from '../domain/model/version.ts';
 import type { FileTree } from './file-tree.ts';
 import type { Resource } from './model/declaration.ts';
 import { createUnknown, type Value } from './model/value.ts';
+
+/**
+ * What can concern the autoscaler without naming it: a controller's object that generates or overrides others, RBAC, or a
+ * call of a local module.
+ */
+export const MATCH_KINDS = ['controller', 'role', 'moduleCall'] as const;
+export type MatchKind = (typeof MATCH_KINDS)[number];
 
 /** The repository with the edits that have been made so far. */
 export interface SourceContext extends FileTree {
@@ -11,8 +18,10 @@ export interface SourceContext extends FileTree {
   partition?: string;
   /** The searched files that mention the autoscaler, or whose path does. */
   candidatePaths: ReadonlySet<string>;
-  /** The searched files that have an ApplicationSet, a Flux Kustomization with overrides, RBAC, or a call of a local Terraform module. */
-  matches: Record<'applicationSet' | 'fluxOverride' | 'role' | 'moduleCall', ReadonlySet<string>>;
+  /** The searched files that any form's `contentMatchers` accept. */
+  matches: Record<MatchKind, ReadonlySet<string>>;
+  /** The `controllers` of all forms, by the kind of their object. */
+  controllers: ReadonlyMap<string, ControllerReader>;
   /** Like `readFile`, but does not make the file a dependency of the entry point. */
   peekFile: FileTree['readFile'];
   /** Reads a file as it was before any edit, and neither caches it nor makes it a dependency. */
@@ -37,7 +46,14 @@ export interface EntryPoint {
   read: (context: SourceContext) => ResourceGroup[];
 }
 
-export type Form = (context: SourceContext) => EntryPoint[];
+export type EntryPointFinder = (context: SourceContext) => EntryPoint[];
+
+/** Returns the groups that a controller installs for `resource`, which may refer to any of `listResources()`. */
+export type ControllerReader = (
+  context: SourceContext,
+  resource: Resource,
+  listResources: () => Resource[],
+) => ResourceGroup[];
 
 /** The name in any spelling, but not in a pod's annotation or a node group's tag. */
 export const AUTOSCALER_NAME = /(?<!k8s\.io\/)cluster[-_]?autoscaler(?!\.kubernetes\.io)/i;

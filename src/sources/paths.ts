@@ -2,6 +2,10 @@
 import { posix } from 'node:path';
 import { findPartitionIndex } from '../util/search.ts';
 
+export const HCL_PATH = /\.(?:tf|tofu|tfvars|hcl)$/;
+export const SCRIPT_PATH =
+  /(?:^|\/)(?:Makefile|\.gitlab-ci\.yml|\.(?:github|gitlab|circleci)\/.*\.ya?ml)$|\.(?:sh|bash|mk)$/;
+
 /** The result has no trailing slash. */
 export const joinPath = (...parts: string[]): string => posix.join(...parts).replace(/\/$/, '');
 

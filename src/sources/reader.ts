@@ -3,44 +3,24 @@
 import { posix } from 'node:path';
 import type { Minor } from '../domain/model/version.ts';
 import { InputError } from '../util/errors.ts';
-import type { EntryPoint, Form, SourceContext } from './context.ts';
+import type { EntryPoint, SourceContext } from './context.ts';
 import { editFile, locateEdit } from './edit/edited-file.ts';
 import type { FileTree } from './file-tree.ts';
-import { findArgoOverrideEntryPoints } from './forms/argo-cd/application.ts';
-import { findCodeEntryPoints } from './forms/code/form.ts';
 import { expandControllers } from './forms/controllers.ts';
-import { addImagePolicyRules } from './forms/flux/image-policy.ts';
-import { findHelmCommandEntryPoints } from './forms/helm/command.ts';
-import { findHelmfileEntryPoints } from './forms/helm/helmfile.ts';
-import { findHelmEntryPoints } from './forms/helm/values.ts';
-import { findKubectlCommandEntryPoints } from './forms/kubectl/form.ts';
-import { findKustomizeEntryPoints } from './forms/kustomize/entry-points.ts';
-import { findManifestEntryPoints } from './forms/manifests/form.ts';
+import type { ParserLimits } from './forms/form.ts';
+import { FORMS } from './forms/registry.ts';
 import { findDeclarations } from './installations.ts';
 import type { Declaration } from './model/declaration.ts';
 import { NO_DEPLOYMENT_MESSAGE } from './model/preflight.ts';
 import type { SourceText } from './model/text.ts';
 import type { Revision, Sources, SourceUnit } from './model/units.ts';
 import { isInsideAny } from './paths.ts';
-import { HCL_PATH, scanTree } from './scan.ts';
+import { scanTree } from './scan.ts';
 
-const FORMS: Form[] = [
-  findKustomizeEntryPoints,
-  findManifestEntryPoints,
-  findHelmEntryPoints,
-  findHelmfileEntryPoints,
-  findHelmCommandEntryPoints,
-  findKubectlCommandEntryPoints,
-  findArgoOverrideEntryPoints,
-  findCodeEntryPoints,
-];
-
-interface ReaderOptions {
+interface ReaderOptions extends ParserLimits {
   minor: Minor;
   /** For a Deployment that names no namespace. */
   namespace?: string;
-  /** Limits the parser's work on all HCL files together, and so the memory of their syntax trees. */
-  maxHclStepCount?: number;
   /** Shared by the reads of one immutable tree, so that each skips the entry points of the other clusters. */
   summaries?: Map<string, EntryPointSummary>;
 }
@@ -62,18 +42,11 @@ interface Evaluation extends EntryPointSummary {
 
 export async function readSources(
   tree: FileTree,
-  { minor, namespace, maxHclStepCount, summaries }: ReaderOptions,
+  { minor, namespace, summaries, ...limits }: ReaderOptions,
 ): Promise<Sources> {
   const { hasObjects, multiClusterPaths, ...scan } = scanTree(tree);
-  const hasHcl = scan.candidatePaths.values().some((path) => HCL_PATH.test(path));
-  const [terraform, hclAlignment, hclParser] = hasHcl
-    ? await Promise.all([
-        import('./forms/terraform/entry-points.ts'),
-        import('./syntax/hcl/align.ts'),
-        import('./syntax/hcl/parser.ts'),
-      ])
-    : [];
-  await hclParser?.loadHclParser();
+  const forms = await Promise.all(FORMS.map(async (form) => (await form.load?.(scan.candidatePaths, limits)) ?? form));
+  const controllers = new Map(forms.flatMap((form) => Object.entries(form.controllers ?? {})));
   const originals = new Map<string, SourceText | undefined>();
   const readOriginal = (path: string): SourceText | undefined => originals.getOrInsertComputed(path, tree.readFile);
 
@@ -96,6 +69,7 @@ export async function readSources(
       ...tree,
       ...scan,
       minor,
+      controllers,
       peekFile,
       readFile,
       readOriginal: tree.readFile,
@@ -110,7 +84,9 @@ export async function readSources(
     try {
       const groups = entryPoint.read(context).flatMap((group) => expandControllers(context, group));
       const declarationsByGroup = groups.map((group) =>
-        findDeclarations(group, options).map((declaration) => addImagePolicyRules(context, declaration)),
+        findDeclarations(group, options).map((declaration) =>
+          forms.reduce((refined, form) => form.refineDeclaration?.(context, refined) ?? refined, declaration),
+        ),
       );
       const declarations = declarationsByGroup.flat();
       const partitions = declarationsByGroup.flatMap((items, index) => items.map(() => groups[index]?.partition));
@@ -147,23 +123,29 @@ export async function readSources(
       return { ...summary, entryPoint, referencedPaths: new Set(), declarations: [], partitions: [] };
     const evaluation = evaluateEntryPoint(entryPoint, new Map());
     const { dependencies, referencedPaths, isReader } = evaluation;
-    hclParser?.finishEntryPoint(hasSelectedPath(dependencies));
+    const isSelected = hasSelectedPath(dependencies);
+    for (const form of forms) form.finishEntryPoint?.(isSelected);
     // What an entry point reads through a reference depends on the selection.
-    if (referencedPaths.size === 0 && !hasSelectedPath(dependencies)) summaries?.set(key, { dependencies, isReader });
+    if (referencedPaths.size === 0 && !isSelected) summaries?.set(key, { dependencies, isReader });
     return evaluation;
   }
 
   const initialContext = createContext(new Map());
   const evaluateEntryPoints = (): Evaluation[] =>
-    [...FORMS, ...(terraform ? [terraform.findTerraformEntryPoints] : [])].flatMap((findEntryPoints, formIndex) =>
-      findEntryPoints(initialContext).map((entryPoint) =>
-        evaluateIfSelected(entryPoint, JSON.stringify([minor, formIndex, entryPoint.path, entryPoint.isValuesFile])),
+    forms.flatMap(({ entryPointFinders = [] }, formIndex) =>
+      entryPointFinders.flatMap((findEntryPoints, finderIndex) =>
+        findEntryPoints(initialContext).map((entryPoint) =>
+          evaluateIfSelected(
+            entryPoint,
+            JSON.stringify([minor, formIndex, finderIndex, entryPoint.path, entryPoint.isValuesFile]),
+          ),
+        ),
       ),
     );
-  // The limit is fatal for every entry point, because one that was not parsed could use a selected file.
-  const evaluations = hclParser
-    ? hclParser.limitParserSteps(evaluateEntryPoints, maxHclStepCount)
-    : evaluateEntryPoints();
+  const evaluations = forms.reduce(
+    (evaluate, { limitEvaluation }) => (limitEvaluation ? () => limitEvaluation(evaluate) : evaluate),
+    evaluateEntryPoints,
+  )();
 
   const units = listRoots(evaluations).flatMap(
     ({ entryPoint, dependencies, referencedPaths, declarations, partitions, error }): SourceUnit[] => {
@@ -199,7 +181,7 @@ export async function readSources(
       const { peekFile } = createContext(revision);
       const editedRevision = new Map(revision);
       for (const [path, fileEdits] of Map.groupBy(edits, (edit) => edit.path)) {
-        const reformat = HCL_PATH.test(path) ? hclAlignment?.restoreAlignment : undefined;
+        const reformat = forms.map((form) => form.findFormatter?.(path)).find(Boolean);
         editedRevision.set(path, editFile(path, peekFile(path), fileEdits, reformat));
       }
       return editedRevision;

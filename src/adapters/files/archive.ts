@@ -34,7 +34,7 @@ const createLimitError = (excess: string): InputError => new InputError(`The rep
 const createUnpackedSizeError = (): InputError => createLimitError(`${MAX_UNPACKED_BYTES / MIB} MiB of files`);
 
 /** Returns a function that counts an entry, and throws if its header shows that the archive exceeds a limit. */
-function createHeaderCheck(): (header: Header) => void {
+function createHeaderAssertion(): (header: Header) => void {
   let [fileCount, directoryCount, contentByteCount, pathByteCount] = [0, 0, 0, 0];
   return ({ name, type, size, linkname }) => {
     if (type === 'directory') directoryCount++;
@@ -59,10 +59,10 @@ export async function readArchive(gzipped: Readable): Promise<Archive> {
   });
 
   const tar = extract();
-  const checkHeader = createHeaderCheck();
+  const assertHeader = createHeaderAssertion();
   async function readEntries(): Promise<void> {
     for await (const entry of tar) {
-      checkHeader(entry.header);
+      assertHeader(entry.header);
       const { name, type, size, mode, linkname } = entry.header;
       const path = name.slice(name.indexOf('/') + 1);
       const isConfiguration = isConfigurationPath(path);

@@ -1,4 +1,4 @@
-import { formatCode, formatFinding, formatPullRequestBody } from '../../sources/edit/markdown.ts';
+import { formatCode, formatMarkdownFinding, formatPullRequestBody } from '../../sources/edit/markdown.ts';
 import type { SourceOutcome } from '../../sources/model/source-outcome.ts';
 // The title and the body of a pull request. They hold no pod log, because a repository has other readers than a cluster.
 import { formatCount } from '../../util/text.ts';
@@ -41,7 +41,7 @@ function formatLivePreflight({ tag, isVerified, findings }: UpdateProposal, clus
   const summary = findings.some(isErrorFinding)
     ? `The preflight of ${formatCode(tag)} on ${cluster} found errors, which this change fixes.`
     : `${formatCode(tag)} passed the preflight on ${cluster}.`;
-  const lines = findings.filter((finding) => !isOmitted(finding)).map(formatFinding);
+  const lines = findings.filter((finding) => !isOmitted(finding)).map(formatMarkdownFinding);
   return [summary, lines.join('\n')].filter(Boolean).join('\n\n');
 }
 

@@ -26,7 +26,7 @@ const formatText = (text: string): string =>
 
 const capitalizeText = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-export function formatFinding({ severity, code, message, fix }: Finding): string {
+export function formatMarkdownFinding({ severity, code, message, fix }: Finding): string {
   // The links are built from release numbers.
   const links =
     code === 'release-notes' ? fix?.split('\n').map((url) => `[${url.split('-').at(-1)}](${url})`) : undefined;
@@ -47,7 +47,7 @@ function formatOutcome(outcome: SourceOutcome): string[] {
           `- ${formatCode(`${path}:${line}`)}: ${formatText(capitalizeText(action))}, because ${formatText(reason)}.`,
       )
       .join('\n'),
-    findings.length > 0 ? `Preflight:\n\n${findings.map(formatFinding).join('\n')}` : '',
+    findings.length > 0 ? `Preflight:\n\n${findings.map(formatMarkdownFinding).join('\n')}` : '',
   ].filter(Boolean);
 }
 

@@ -3,27 +3,8 @@ import type { ResourceGroup, SourceContext } from '../context.ts';
 import type { Resource } from '../model/declaration.ts';
 import { getString } from '../model/value.ts';
 import { createReferenceError } from '../references.ts';
-import { readApplicationSet } from './argo-cd/application-set.ts';
-import { readApplication } from './argo-cd/application.ts';
-import { readHelmRelease } from './flux/helm-release.ts';
-import { readFluxKustomization } from './flux/kustomization.ts';
 
 const MAX_DEPTH = 8;
-
-function readController(context: SourceContext, resource: Resource, listResources: () => Resource[]): ResourceGroup[] {
-  switch (getString(resource.value, 'kind') ?? '') {
-    case 'HelmRelease':
-      return readHelmRelease(context, resource, listResources());
-    case 'Kustomization':
-      return readFluxKustomization(context, resource, listResources);
-    case 'Application':
-      return readApplication(context, resource);
-    case 'ApplicationSet':
-      return readApplicationSet(context, resource);
-    default:
-      return [];
-  }
-}
 
 /** `group`, and the groups that its objects install. Those may refer to any object of `group`. */
 export function expandControllers(
@@ -44,7 +25,8 @@ export function expandControllers(
       unsupportedCause: resource.unsupportedCause ?? child.unsupportedCause,
       deliveryRules: [...(child.deliveryRules ?? []), ...(resource.deliveryRules ?? [])],
     });
-    return readController(context, resource, listRelated).flatMap(({ resources, partition }) =>
+    const readController = context.controllers.get(getString(resource.value, 'kind') ?? '');
+    return (readController?.(context, resource, listRelated) ?? []).flatMap(({ resources, partition }) =>
       expandControllers(
         context,
         { resources: resources.map(inheritFromOwner), listRelated, partition: group.partition ?? partition },

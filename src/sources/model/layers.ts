@@ -1,4 +1,4 @@
-// Helm's precedence: which of a release's values files, inline values and `--set` arguments wins, and where to override it.
+// Helm's precedence: which of a release's values files, inline values and `--set` arguments supplies a value, and where to override it.
 import { type EditOptions, sliceText, type SourceText, UNKNOWN } from './text.ts';
 import {
   createMap,
@@ -71,7 +71,7 @@ export function setDefault(layers: Layer[], path: string[], literal: Literal): E
 export const getMergedEntries = (layers: Layer[], ...path: string[]): Map<string, Value> =>
   new Map(layers.flatMap(({ values }) => getEntries(getPath(values, ...path))));
 
-/** Changes the literal that wins, or else overrides it in the lowest layer above it. */
+/** Changes the effective literal, or else overrides it in the lowest layer above it. */
 export function setValue(layers: Layer[], path: string[], literal: Literal): EditOptions {
   const effectiveIndex = findEffectiveLayerIndex(layers, path);
   const effectiveValue = getValue(layers, ...path);

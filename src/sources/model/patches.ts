@@ -59,7 +59,7 @@ function mergeItems(base: Value, patch: Value): Value {
 }
 
 /** A patch that may or may not apply: whatever it would write becomes unknown. */
-export function markUncertain(patch: Value, key = ''): Value {
+export function markPatchUncertain(patch: Value, key = ''): Value {
   if (key === '' && patch.kind === 'list')
     return transformChildren(patch, (operation) =>
       createRecord(
@@ -73,7 +73,7 @@ export function markUncertain(patch: Value, key = ''): Value {
       ),
     );
   if ((patch.kind === 'map' && !patch.get('$patch')) || (patch.kind === 'list' && MERGED_LISTS.has(key)))
-    return transformChildren(patch, markUncertain);
+    return transformChildren(patch, markPatchUncertain);
   return key === 'name' ? patch : createUnknown(UNCERTAIN_PATCH, patch.locate);
 }
 

@@ -1,6 +1,6 @@
 // Argo CD's Application, with one source, several, or a source hydrator.
 import { posix } from 'node:path';
-import { AUTOSCALER_NAME, type Form, type ResourceGroup, type SourceContext } from '../../context.ts';
+import { AUTOSCALER_NAME, type EntryPointFinder, type ResourceGroup, type SourceContext } from '../../context.ts';
 import type { Resource } from '../../model/declaration.ts';
 import { UNKNOWN } from '../../model/text.ts';
 import {
@@ -26,7 +26,7 @@ import { findRestriction, hasAutoscaler } from './restrictions.ts';
 const OVERRIDE_PATH = /(?:^|\/)\.argocd-source(?:-([^/]+))?\.yaml$/;
 
 /** An override file whose application is not in the repository stands for that application. */
-export const findArgoOverrideEntryPoints: Form = (context) =>
+export const findArgoOverrideEntryPoints: EntryPointFinder = (context) =>
   context.paths
     .filter((path) => OVERRIDE_PATH.test(path) && hasCandidate(context, posix.dirname(path)))
     .map((path) => ({

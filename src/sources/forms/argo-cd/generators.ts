@@ -26,7 +26,7 @@ import { renderGoTemplate } from '../../syntax/template/go-template.ts';
 import { parseYamlValue } from '../../syntax/yaml/values.ts';
 import { mergeValues, type ResolveConflict } from './merge.ts';
 import { findCheckoutMismatch } from './repository.ts';
-import { isVersionKey, listMinors, listRequirements, matchRequirement, parseVersionLabel } from './selector.ts';
+import { isVersionKey, listMinors, listSelectorRequirements, matchRequirement, parseVersionLabel } from './selector.ts';
 
 export interface ParameterSet {
   parameters: Value;
@@ -93,7 +93,7 @@ export function listParameterSets(scope: GeneratorScope, generator: Value, inher
 /** A set stays unless it certainly does not match. */
 function applySelector(scope: GeneratorScope, set: ParameterSet, selector: Value | undefined): ParameterSet[] {
   let { isForMinor, isExhaustive } = set;
-  const results = listRequirements(selector).map((requirement) => {
+  const results = listSelectorRequirements(selector).map((requirement) => {
     const actual = getString(getParameter(set.parameters, requirement.key)) ?? (set.isOpen ? UNKNOWN : undefined);
     const minors = actual === UNKNOWN ? listMinors(requirement) : [];
     if (minors.length === 0) {

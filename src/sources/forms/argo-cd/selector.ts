@@ -9,7 +9,7 @@ export interface Requirement {
   values: string[];
 }
 
-export const listRequirements = (selector: Value | undefined): Requirement[] => [
+export const listSelectorRequirements = (selector: Value | undefined): Requirement[] => [
   ...getEntries(getPath(selector, 'matchLabels')).map(([key, value]) => ({
     key,
     operator: 'In',

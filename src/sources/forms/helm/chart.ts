@@ -24,7 +24,7 @@ import { listPathsInside, listPathsWithPrefix } from '../../paths.ts';
 import { createReferenceError, resolvePath } from '../../references.ts';
 import { parseResources } from '../../resources.ts';
 import { renderGoTemplate } from '../../syntax/template/go-template.ts';
-import { formatYaml } from '../../syntax/yaml/edit.ts';
+import { formatYamlLiteral } from '../../syntax/yaml/edit.ts';
 import { parseYamlValue } from '../../syntax/yaml/values.ts';
 import { findUnknownKey } from '../unknown-keys.ts';
 import { getDependencyVersion } from './lock.ts';
@@ -122,7 +122,7 @@ export function renderLocalChart(
   const valuesPath = posix.join(directory, 'values.yaml');
   const defaults =
     readChartFile(context, directory, 'values.yaml') ??
-    createAbsentMap((literal) => [[{ path: valuesPath, start: 0, end: 0, text: `${formatYaml(literal)}\n` }]]);
+    createAbsentMap((literal) => [[{ path: valuesPath, start: 0, end: 0, text: `${formatYamlLiteral(literal)}\n` }]]);
   const subcharts = listSubcharts(context, directory, [...parents, directory]);
   const templatePaths = listTemplatePaths(context, directory);
   const copiedVersion = subcharts.length === 0 ? getCopiedVersion(metadata, defaults) : undefined;

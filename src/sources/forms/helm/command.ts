@@ -1,19 +1,21 @@
 // `helm install` and `helm upgrade` in a CI workflow, a shell script or a Makefile.
 import { posix } from 'node:path';
 import { formatShellCommand } from '../../../util/text.ts';
-import { createUnsupportedGroup, type Form, type ResourceGroup, type SourceContext } from '../../context.ts';
+import {
+  createUnsupportedGroup,
+  type EntryPointFinder,
+  type ResourceGroup,
+  type SourceContext,
+} from '../../context.ts';
 import { type Assignment, buildAssignedValues, createLayer, createReusedLayer } from '../../model/layers.ts';
 import { type EditOptions, joinTexts, sliceText, type SourceText, UNKNOWN } from '../../model/text.ts';
 import { createString, createUnknown, getString, type Value } from '../../model/value.ts';
-import { hasPath } from '../../paths.ts';
+import { hasPath, SCRIPT_PATH } from '../../paths.ts';
 import { listCombinations, readReferencedFiles } from '../../references.ts';
 import { insertText } from '../../syntax/lines.ts';
 import { parseYamlValue } from '../../syntax/yaml/values.ts';
 import { createFileLayer, getVersionConstraint, isAutoscalerChart, renderRelease } from './chart.ts';
 import { findScriptVariable } from './script-variables.ts';
-
-export const SCRIPT_PATH =
-  /(?:^|\/)(?:Makefile|\.gitlab-ci\.yml|\.(?:github|gitlab|circleci)\/.*\.ya?ml)$|\.(?:sh|bash|mk)$/;
 
 // A command starts its line, follows a separator, or is the value of a YAML key. An `echo` only prints one.
 const COMMAND_START =
@@ -46,7 +48,7 @@ const SWITCHES = new Set(
 
 type FindVariable = (name: string) => SourceText | undefined;
 
-export const findHelmCommandEntryPoints: Form = ({ candidatePaths }) =>
+export const findHelmCommandEntryPoints: EntryPointFinder = ({ candidatePaths }) =>
   [...candidatePaths]
     .filter((path) => SCRIPT_PATH.test(path))
     .map((path) => ({ path, read: (context) => readCommands(context, path) }));

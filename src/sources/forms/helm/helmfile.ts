@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import {
   AUTOSCALER_NAME,
   createUnsupportedGroup,
-  type Form,
+  type EntryPointFinder,
   type ResourceGroup,
   type SourceContext,
 } from '../../context.ts';
@@ -49,7 +49,7 @@ const VALUE_ARGUMENT = /(?:^|\s)(?:-f|--(?:set|values|version|post-renderer|reus
 
 export const isHelmfile = (content: string): boolean => /^releases:/m.test(content) && !/^kind:/m.test(content);
 
-export const findHelmfileEntryPoints: Form = (context) =>
+export const findHelmfileEntryPoints: EntryPointFinder = (context) =>
   [...context.candidatePaths]
     .filter((path) => /\.(?:ya?ml|gotmpl)$/.test(path) && isHelmfile(context.peekFile(path)?.value ?? ''))
     .map((path) => ({ path, read: (current) => readHelmfile(current, path) }));

@@ -38,7 +38,7 @@ const computeDigest = (...lists: Dependencies[]): string =>
   )}`;
 
 const setVersion = (dependencies: Dependencies, index: number, version: string): Dependencies =>
-  dependencies.map((dependency, position) => (position === index ? { ...dependency, version } : dependency));
+  dependencies.map((dependency, otherIndex) => (otherIndex === index ? { ...dependency, version } : dependency));
 
 /** A vendored dependency, or a lock that is out of date, makes the version read-only: only Helm can update those. */
 export function getDependencyVersion(

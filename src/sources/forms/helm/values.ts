@@ -5,7 +5,7 @@ import { CHART_NAME } from '../../../domain/releases/charts.ts';
 import {
   AUTOSCALER_NAME,
   createUnsupportedGroup,
-  type Form,
+  type EntryPointFinder,
   hasAutoscalerName,
   type ResourceGroup,
   type SourceContext,
@@ -13,14 +13,12 @@ import {
 import { createLayer } from '../../model/layers.ts';
 import { renderChart } from '../../model/render-chart.ts';
 import { getEntries, getPath, getString, type Value } from '../../model/value.ts';
-import { isInsideAny, listAncestors } from '../../paths.ts';
+import { HCL_PATH, isInsideAny, listAncestors, SCRIPT_PATH } from '../../paths.ts';
 import { mayConcernAutoscaler, parseIfValid } from '../../resources.ts';
-import { HCL_PATH } from '../../scan.ts';
 import { renderIfTemplate } from '../../syntax/template/go-template.ts';
 import { listItemRanges } from '../../syntax/yaml/list-items.ts';
 import { parseYamlValue } from '../../syntax/yaml/values.ts';
 import { hasCandidate, isAutoscalerChart, isPackagedChart, listDependencies, renderLocalChart } from './chart.ts';
-import { SCRIPT_PATH } from './command.ts';
 import { isHelmfile } from './helmfile.ts';
 
 const VALUES_HINT = /autoDiscovery|autoscalingGroups|extraArgs|\bimage["']?:|^["']?[\w-]*autoscaler["']?:/im;
@@ -40,7 +38,7 @@ export const isChartTemplate = (chartDirectories: Set<string>, path: string): bo
     (directory) => posix.basename(directory) === 'templates' && chartDirectories.has(posix.dirname(directory)),
   );
 
-export const findHelmEntryPoints: Form = (context) => {
+export const findHelmEntryPoints: EntryPointFinder = (context) => {
   const candidatePaths = [...context.candidatePaths];
   const allDirectories = listChartDirectories(context);
   // Helm and Kustomize download charts into `charts/`.

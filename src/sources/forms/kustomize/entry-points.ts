@@ -1,6 +1,6 @@
 // Finds the kustomizations that lead to the autoscaler.
 import { posix } from 'node:path';
-import type { Form, SourceContext } from '../../context.ts';
+import type { EntryPointFinder, SourceContext } from '../../context.ts';
 import { isInsideAny, joinPath } from '../../paths.ts';
 import { buildDirectory, findKustomization, isKustomization } from './build.ts';
 
@@ -29,7 +29,7 @@ function listRelevantPaths(context: SourceContext): Set<string> {
   return relevantPaths;
 }
 
-export const findKustomizeEntryPoints: Form = (context) => {
+export const findKustomizeEntryPoints: EntryPointFinder = (context) => {
   const { selectedPaths } = context;
   const relevantPaths = [...getRelevantPaths(context)];
   // If nothing selected leads to the autoscaler, a missing base may be the cause, and is reported.

@@ -1,6 +1,6 @@
 // Applies a kustomization's patches, and lets it override what its bases declare.
 import type { Resource } from '../../model/declaration.ts';
-import { applyJsonOperation, markListsUnknown, markUncertain, mergePatch } from '../../model/patches.ts';
+import { applyJsonOperation, markListsUnknown, markPatchUncertain, mergePatch } from '../../model/patches.ts';
 import type { EditOptions } from '../../model/text.ts';
 import {
   addOverride,
@@ -109,7 +109,7 @@ export function applyPatch(resource: Resource, patch: Patch, storesId = true): R
     return [markUnsupported(resource, body.kind === 'unknown' ? body : optionCause)];
 
   const patched = patchValue(resource.value, patch);
-  const value = match ? patched : patchValue(resource.value, { ...patch, body: markUncertain(body) });
+  const value = match ? patched : patchValue(resource.value, { ...patch, body: markPatchUncertain(body) });
   // An uncertain patch must not delete or rename the object, or touch its containers' order, images or arguments.
   const keepsStructure =
     patched &&

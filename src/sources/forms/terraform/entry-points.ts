@@ -3,13 +3,12 @@ import { posix } from 'node:path';
 import {
   createUnsupportedGroup,
   type EntryPoint,
-  type Form,
+  type EntryPointFinder,
   type ResourceGroup,
   type SourceContext,
 } from '../../context.ts';
 import { findDeclarations } from '../../installations.ts';
-import { isInsideAny, joinPath } from '../../paths.ts';
-import { HCL_PATH } from '../../scan.ts';
+import { HCL_PATH, isInsideAny, joinPath } from '../../paths.ts';
 import { expandControllers } from '../controllers.ts';
 import { listModulePaths, MODULE_FILE, readModule } from './module.ts';
 import { blankComments } from './references.ts';
@@ -47,7 +46,7 @@ function listRelevantDirectories({ candidatePaths, matches, peekFile }: SourceCo
   return directories;
 }
 
-export const findTerraformEntryPoints: Form = (context) => {
+export const findTerraformEntryPoints: EntryPointFinder = (context) => {
   const relevantDirectories = listRelevantDirectories(context);
   const moduleDirectories = new Set(
     context.paths.filter((path) => MODULE_FILE.test(path)).map((path) => posix.dirname(path)),

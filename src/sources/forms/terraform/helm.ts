@@ -21,8 +21,8 @@ import {
   type Literal,
   type Value,
 } from '../../model/value.ts';
+import { HCL_PATH } from '../../paths.ts';
 import { resolvePath, ROOT_PATH } from '../../references.ts';
-import { HCL_PATH } from '../../scan.ts';
 import { formatLiteral, type HclFile } from '../../syntax/hcl/edit.ts';
 import { findAttribute, findChild, listChildren, type Node } from '../../syntax/hcl/parser.ts';
 import { getIndentation, indentLines, insertText, startsLine } from '../../syntax/lines.ts';

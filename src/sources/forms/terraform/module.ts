@@ -14,7 +14,7 @@ import { evaluateBody } from '../../syntax/hcl/body.ts';
 import { listIterations } from '../../syntax/hcl/convert.ts';
 import { assertValidHcl, findAttribute, listLabels, listMembers, type Node } from '../../syntax/hcl/parser.ts';
 import { makeReadOnly, restrictText, restrictToAutoscaler } from '../../syntax/hcl/restrict.ts';
-import { extendScope, type Scope } from '../../syntax/hcl/scope.ts';
+import { extendScope, type HclScope } from '../../syntax/hcl/scope.ts';
 import type { HclValue } from '../../syntax/hcl/traits.ts';
 import { readHelmReleaseResource } from './helm.ts';
 import { readKubernetesResource } from './kubernetes.ts';
@@ -80,7 +80,7 @@ export function readModule(walk: ModuleWalk, stack: string[], inputs: Value): Re
   return overrideFile ? [createUnsupportedGroup('an override file', () => overrideFile.locate(0))] : groups;
 }
 
-/** The later of two values documents wins, so their order must be known. */
+/** The later of two values documents overrides the earlier, so their order must be known. */
 const requireOrder = (argument: HclValue, name: string): Value =>
   name === 'values' && argument.isUnordered
     ? createUnknown('the order of the values documents', argument.locate)
@@ -118,7 +118,7 @@ function isAutoscalerBlock(block: Node): boolean {
 }
 
 /** The scope of a block whose instances install different things, and have in common all that is not from `each`. */
-const restrictScope = (scope: Scope): Scope => ({
+const restrictScope = (scope: HclScope): HclScope => ({
   ...scope,
   source: restrictText(scope.source, () => false),
   resolveName(name) {

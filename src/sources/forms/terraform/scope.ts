@@ -19,14 +19,14 @@ import { createMemberMap } from '../../syntax/hcl/evaluate.ts';
 import { createFunctions, evaluateTemplateFile } from '../../syntax/hcl/functions.ts';
 import { listLabels, listMembers, type Node, parseHclFile } from '../../syntax/hcl/parser.ts';
 import { restrictEdits, restrictText } from '../../syntax/hcl/restrict.ts';
-import type { Scope } from '../../syntax/hcl/scope.ts';
+import type { HclScope } from '../../syntax/hcl/scope.ts';
 import { splitDocuments } from '../../syntax/yaml/values.ts';
 import { createSharingFilter } from './references.ts';
 import { evaluateVariable } from './variables.ts';
 
 export interface Block {
   node: Node;
-  scope: Scope;
+  scope: HclScope;
   /** The block's type, then its labels. */
   labels: string[];
 }
@@ -40,7 +40,7 @@ export interface ModuleInstance {
   isGeneric: boolean;
 }
 
-const usageByContext = new WeakMap<SourceContext, Scope['usage']>();
+const usageByContext = new WeakMap<SourceContext, HclScope['usage']>();
 
 export const createPathValue = (path: string): Value => createString(`${ROOT_PATH}/${path}`);
 
@@ -48,8 +48,8 @@ export const createFileScope = (
   context: SourceContext,
   source: SourceText,
   directory: string,
-  resolveName: Scope['resolveName'],
-): Scope => ({
+  resolveName: HclScope['resolveName'],
+): HclScope => ({
   source,
   allowsFunctions: true,
   resolveName,

@@ -54,7 +54,7 @@ export function readTerragruntUnit(walk: ModuleWalk, path: string): ResourceGrou
     .flatMap(({ body }) => getItems(body, 'terraform').flatMap((block) => getPath(block, 'source') ?? []))
     .at(-1);
 
-  // Inputs are passed as environment variables, so a tfvars file beside the unit wins.
+  // Inputs are passed as environment variables, so a tfvars file beside the unit overrides them.
   const inputs = overlayMaps([
     mergeInputs(unit, includes),
     readVariables(context, listAutomaticPaths(context, directory)),

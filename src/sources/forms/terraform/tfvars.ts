@@ -19,7 +19,7 @@ export const listAutomaticPaths = (context: SourceContext, directory: string): s
       .toSorted(),
   );
 
-/** A later file wins, and a new variable is written to the last. */
+/** A later file overrides an earlier one, and a new variable is written to the last. */
 export function readVariables(context: SourceContext, paths: string[]): Value {
   const files = paths.flatMap((path) => {
     const text = context.readFile(path);

@@ -26,11 +26,11 @@ import {
 import { createMemberMap, evaluateExpression } from '../../syntax/hcl/evaluate.ts';
 import { findAttribute, findChild, listChildren, listLabels, listMembers, type Node } from '../../syntax/hcl/parser.ts';
 import { restrictEdits } from '../../syntax/hcl/restrict.ts';
-import { extendScope, type Scope } from '../../syntax/hcl/scope.ts';
+import { extendScope, type HclScope } from '../../syntax/hcl/scope.ts';
 import { addTraits, getCause, type HclValue } from '../../syntax/hcl/traits.ts';
 
 /** `inputs` holds the arguments of the module's call, or a root module's tfvars. */
-export function evaluateVariable(block: Node, moduleScope: Scope, inputs: Value): Value {
+export function evaluateVariable(block: Node, moduleScope: HclScope, inputs: Value): Value {
   const scope = { ...moduleScope, allowsFunctions: false };
   const [, name = ''] = listLabels(block);
   const body = evaluateBody(block, scope);
@@ -54,7 +54,7 @@ export function evaluateVariable(block: Node, moduleScope: Scope, inputs: Value)
 }
 
 /** A condition that cannot be evaluated rejects nothing: the tool's own plan then reports it. */
-function failsValidation(block: Node, moduleScope: Scope, name: string, value: Value): boolean {
+function failsValidation(block: Node, moduleScope: HclScope, name: string, value: Value): boolean {
   const scope = extendScope(moduleScope, { var: createMemberMap([[name, () => value]], value.locate) });
   return listMembers(block, 'block')
     .flatMap((validation) => findAttribute(validation, 'condition') ?? [])
@@ -119,7 +119,7 @@ const SCALAR_CONVERTERS = new Map([
 function convertToType(
   type: Node | undefined,
   value: HclValue | undefined,
-  scope: Scope,
+  scope: HclScope,
   assign: (literal: Literal) => EditOptions,
 ): Value | undefined {
   const [name = type?.text.replaceAll('"', '') ?? 'any', argument, defaultNode] = parseTypeCall(type);

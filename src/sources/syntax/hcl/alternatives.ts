@@ -24,7 +24,7 @@ export function markUncertain(value: Value, cause: UnknownValue = getCause(value
   return addTraits(uncertain, { isUncertain: true, cause });
 }
 
-/** In an unordered list of `set` entries, it is not known which of two with the same `name` wins. */
+/** In an unordered list of `set` entries, it is not known which of two with the same `name` overrides the other. */
 export function markDuplicates(entries: Value): Value {
   const getName = (entry: Value): string | undefined => (entry.kind === 'map' ? getString(entry, 'name') : undefined);
   const entriesByName = Map.groupBy(getItems(entries), getName);
@@ -71,7 +71,7 @@ const listAllKeys = (maps: Value[]): string[] => [
   ...new Set(maps.flatMap((map) => (map.kind === 'map' ? map.listKeys() : isUnknown(map) ? UNKNOWN : []))),
 ];
 
-/** Later maps win. A value is evaluated only when it is read, and a new key goes to the first map that can take it. */
+/** Later maps override earlier ones. A value is evaluated only when it is read, and a new key goes to the first map that can take it. */
 export const overlayMaps = (maps: Value[]): MapValue => ({
   kind: 'map',
   listKeys: () => listAllKeys(maps),

@@ -2,13 +2,13 @@
 import { createList, createRecord, markUnknown, type MapValue, nestLiteral, type Value } from '../../model/value.ts';
 import { markDuplicates, markUncertain } from './alternatives.ts';
 import { listIterations } from './convert.ts';
-import { appendAttribute, appendBlock, removeNode } from './edit.ts';
+import { appendAttribute, appendBlock, removeHclNode } from './edit.ts';
 import { createMemberMap, evaluateExpression } from './evaluate.ts';
 import { findAttribute, findChild, listLabels, listMembers, type Node } from './parser.ts';
-import { extendScope, type Scope } from './scope.ts';
+import { extendScope, type HclScope } from './scope.ts';
 import { getCause } from './traits.ts';
 
-export function evaluateBody(container: Node, scope: Scope): MapValue {
+export function evaluateBody(container: Node, scope: HclScope): MapValue {
   const attributes = listMembers(container, 'attribute').map((attribute): [string, () => Value] => [
     listLabels(attribute)[0] ?? '',
     () => evaluateExpression(findChild(attribute, 'expression'), scope),
@@ -30,17 +30,17 @@ export function evaluateBody(container: Node, scope: Scope): MapValue {
 const isDynamic = (block: Node): boolean => listLabels(block)[0] === 'dynamic';
 
 /** Nothing is appended beside a `dynamic` block, because it could override what a caller passes through that block. */
-function evaluateBlocks(blocks: Node[], scope: Scope): Value {
+function evaluateBlocks(blocks: Node[], scope: HclScope): Value {
   const items = blocks.flatMap((block) =>
     isDynamic(block)
       ? expandDynamicBlock(block, scope)
-      : { ...evaluateBody(block, scope), remove: () => removeNode(scope, block) },
+      : { ...evaluateBody(block, scope), remove: () => removeHclNode(scope, block) },
   );
   const last = blocks.some(isDynamic) ? undefined : blocks.at(-1);
   return { ...createList(items, items[0]?.locate), append: last && ((literal) => appendBlock(scope, last, literal)) };
 }
 
-function expandDynamicBlock(block: Node, scope: Scope): Value[] {
+function expandDynamicBlock(block: Node, scope: HclScope): Value[] {
   const name = findAttribute(block, 'iterator')?.text ?? listLabels(block)[1] ?? '';
   const [content = block] = listMembers(block, 'block');
   const collection = evaluateBody(block, scope).get('for_each') ?? createList([]);

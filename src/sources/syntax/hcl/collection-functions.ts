@@ -27,7 +27,7 @@ import {
 } from './convert.ts';
 import { areEqual, getElement } from './operators.ts';
 import { preventAdditions } from './restrict.ts';
-import { countEvaluation, type HclFunction, type Scope } from './scope.ts';
+import { countEvaluation, type HclFunction, type HclScope } from './scope.ts';
 import { addTraits, getKnownString, getOrderedItems, type HclValue } from './traits.ts';
 
 export const MAX_ITEM_COUNT = 10_000;
@@ -58,7 +58,7 @@ const mergeMaps: HclFunction = (maps, scope) => {
   };
 };
 
-function concatenateLists(lists: HclValue[], scope: Scope): Value {
+function concatenateLists(lists: HclValue[], scope: HclScope): Value {
   countEvaluation(scope);
   const items = lists.flatMap((list) => getItems(list));
   if (items.length > MAX_ITEM_COUNT)
@@ -82,7 +82,7 @@ function concatenateLists(lists: HclValue[], scope: Scope): Value {
   );
 }
 
-function flattenList(list: HclValue | undefined, scope: Scope, depth = 0): Value | undefined {
+function flattenList(list: HclValue | undefined, scope: HclScope, depth = 0): Value | undefined {
   if (depth > MAX_LIST_DEPTH || !list || !hasKind(list, 'list')) return undefined;
   const lists = getItems(list).map((item) =>
     hasKind(item, 'list') ? (flattenList(item, scope, depth + 1) ?? markUnknown(item)) : createList([item]),
@@ -96,7 +96,7 @@ const convertCollection = (value: Value | undefined, kind: 'list' | 'map'): Valu
     ? addTraits(preventAdditions(unifyElements(value)), { type: 'collection' })
     : undefined;
 
-function listMembers(map: Value | undefined, member: 'key' | 'value', scope: Scope): Value | undefined {
+function listMembers(map: Value | undefined, member: 'key' | 'value', scope: HclScope): Value | undefined {
   const iterations = map && hasKind(map, 'map') ? listIterations(map) : undefined;
   countEvaluation(scope, iterations?.length);
   return (
@@ -144,8 +144,8 @@ export const COLLECTION_FUNCTIONS: Record<string, HclFunction> = {
     return items && start >= 0 && start <= end && end <= items.length ? createList(items.slice(start, end)) : undefined;
   },
   element([list, index]) {
-    const [items, position = NaN] = [getIndexedItems(list), getNumber(index)];
-    return items?.[position % items.length];
+    const [items, itemIndex = NaN] = [getIndexedItems(list), getNumber(index)];
+    return items?.[itemIndex % items.length];
   },
   one: ([list]) => (getOrderedItems(list)?.length === 1 ? getItems(list)[0] : undefined),
   coalesce(values) {

@@ -6,18 +6,18 @@ import { selectFallback } from './cluster-version.ts';
 import { createBoolean, getBoolean, unifyType } from './convert.ts';
 import { createHclError, findChild, listChildren, MAX_DEPTH, type Node } from './parser.ts';
 import { preventAdditions } from './restrict.ts';
-import { countEvaluation, type Scope } from './scope.ts';
+import { countEvaluation, type HclScope } from './scope.ts';
 import { addTraits, type HclValue } from './traits.ts';
 
 interface Evaluation {
-  evaluateExpression: (node: Node | undefined, scope: Scope) => HclValue;
-  scope: Scope;
+  evaluateExpression: (node: Node | undefined, scope: HclScope) => HclValue;
+  scope: HclScope;
   /** Names the whole expression. */
   cause: UnknownValue;
 }
 
 /** The conditions and results of `a ? b : c ? d : e`, in order. The grammar groups it to the left, and HCL to the right. */
-function listOperands(node: Node, { source }: Scope): Node[] {
+function listOperands(node: Node, { source }: HclScope): Node[] {
   let operands = listChildren(node, 'expression');
   for (let inner; (inner = findChild(operands[0], 'conditional'));) {
     if (operands.length > 2 * MAX_DEPTH)

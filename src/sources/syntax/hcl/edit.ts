@@ -12,7 +12,7 @@ import {
   removeLines,
   startsLine,
 } from '../lines.ts';
-import { formatYaml } from '../yaml/edit.ts';
+import { formatYamlLiteral } from '../yaml/edit.ts';
 import { listLabels, listMembers, type Node } from './parser.ts';
 
 export interface HclFile {
@@ -38,10 +38,12 @@ export function formatLiteral(file: HclFile, literal: Literal): string {
   if (Array.isArray(literal)) return `[${literal.map((item) => formatLiteral(file, item)).join(', ')}]`;
   if (!(ENCODED_YAML in literal)) return formatMultiline('{', formatAttributes(file, literal), '}');
   const data = literal[ENCODED_YAML];
-  return file.allowsFunctions ? `yamlencode(${formatLiteral(file, data)})` : formatHclValue(`${formatYaml(data)}\n`);
+  return file.allowsFunctions
+    ? `yamlencode(${formatLiteral(file, data)})`
+    : formatHclValue(`${formatYamlLiteral(data)}\n`);
 }
 
-export const replaceNode = (file: HclFile, node: Node, literal: Literal): EditOptions =>
+export const replaceHclNode = (file: HclFile, node: Node, literal: Literal): EditOptions =>
   file.source.splice(
     node.startIndex,
     node.endIndex,
@@ -117,7 +119,7 @@ function findBlankLineBefore(content: string, node: Node): number | undefined {
 }
 
 /** Removes a block, an attribute or a collection's element, with its comma. */
-export function removeNode({ source }: HclFile, node: Node): EditOptions {
+export function removeHclNode({ source }: HclFile, node: Node): EditOptions {
   const { value: content } = source;
   const comma = matchAt(content, node.endIndex, /[ \t]*,[ \t]*/y);
   const rest = content.slice(node.endIndex + comma.length, findLineEnd(content, node.endIndex));

@@ -22,10 +22,10 @@ import { markUncertain, markUnordered } from './alternatives.ts';
 import { isClusterVersion, resolveClusterVersion } from './cluster-version.ts';
 import { evaluateAttempts, evaluateConditional } from './control-flow.ts';
 import { convertToNumber, createBoolean, getBoolean, listIterations } from './convert.ts';
-import { appendElement, formatAttribute, formatLiteral, removeNode, replaceNode } from './edit.ts';
+import { appendElement, formatAttribute, formatLiteral, removeHclNode, replaceHclNode } from './edit.ts';
 import { applyBinaryOperator, getElement } from './operators.ts';
 import { createHclError, findChild, listChildren, MAX_DEPTH, type Node } from './parser.ts';
-import { countEvaluation, extendScope, type Scope } from './scope.ts';
+import { countEvaluation, extendScope, type HclScope } from './scope.ts';
 import { evaluateString } from './strings.ts';
 import { addTraits, combineMinorUses, type HclValue } from './traits.ts';
 
@@ -34,7 +34,7 @@ const OPERATOR = /^(?:[-+*/%<>]|[<>=!]=|&&|\|\|)$/;
 // The depth of the evaluation in progress. It spans files and modules, so it also ends a reference cycle.
 let depth = 0;
 
-export function evaluateExpression(node: Node | undefined, scope: Scope): HclValue {
+export function evaluateExpression(node: Node | undefined, scope: HclScope): HclValue {
   if (!node) return createUnknown('a missing expression');
   if (depth === MAX_DEPTH)
     throw createHclError(
@@ -54,14 +54,14 @@ export function evaluateExpression(node: Node | undefined, scope: Scope): HclVal
 const listSyntax = (node: Node): Node[] => node.children.filter(({ type }) => type !== 'comment');
 
 /** Quotes the start of the expression that `nodes` form. */
-function createUnknownExpression(nodes: Node[], { source }: Scope): UnknownValue {
+function createUnknownExpression(nodes: Node[], { source }: HclScope): UnknownValue {
   const [start = 0, end = 0] = [nodes[0]?.startIndex, nodes.at(-1)?.endIndex];
   const excerpt = formatExcerpt(source.value.slice(start, Math.min(end, start + 200)), 80);
   return createUnknown(`the expression ${excerpt}`, () => source.locate(start));
 }
 
 /** Evaluates a term and the accessors that follow it, which the grammar lists as siblings. */
-function evaluateTerms(nodes: Node[], scope: Scope): HclValue {
+function evaluateTerms(nodes: Node[], scope: HclScope): HclValue {
   const cause = createUnknownExpression(nodes, scope);
   const [term, ...accessors] = nodes.filter(({ type }) => type !== '(' && type !== ')');
   if (!term) return cause;
@@ -85,19 +85,19 @@ function evaluateTerms(nodes: Node[], scope: Scope): HclValue {
 }
 
 /** Undefined for a splat. */
-function evaluateKey(accessor: Node, scope: Scope): Value | undefined {
+function evaluateKey(accessor: Node, scope: HclScope): Value | undefined {
   if (accessor.type === 'splat') return undefined;
   const expression = findChild(findChild(accessor, 'new_index'), 'expression');
   return expression ? evaluateExpression(expression, scope) : createString(accessor.text.replace('.', '').trim());
 }
 
-function evaluateTerm(node: Node, scope: Scope, cause: UnknownValue): Value | undefined {
+function evaluateTerm(node: Node, scope: HclScope, cause: UnknownValue): Value | undefined {
   const { source } = scope;
   const evaluate = (expression?: Node): Value => evaluateExpression(expression, scope);
   const expressions = listChildren(node, 'expression');
   const sourceFields = {
     locate: () => source.locate(node.startIndex),
-    replace: (literal: Literal) => replaceNode(scope, node, literal),
+    replace: (literal: Literal) => replaceHclNode(scope, node, literal),
   };
 
   switch (node.type) {
@@ -126,7 +126,7 @@ function evaluateTerm(node: Node, scope: Scope, cause: UnknownValue): Value | un
     case 'variable_expr':
       return scope.resolveName(node.text) ?? createUnknown('a reference');
     case 'tuple': {
-      const items = expressions.map((item) => ({ ...evaluate(item), remove: () => removeNode(scope, item) }));
+      const items = expressions.map((item) => ({ ...evaluate(item), remove: () => removeHclNode(scope, item) }));
       return addTraits(
         {
           ...createList(items, sourceFields.locate),
@@ -156,7 +156,7 @@ function evaluateTerm(node: Node, scope: Scope, cause: UnknownValue): Value | un
   }
 }
 
-function evaluateCall(node: Node, scope: Scope, cause: UnknownValue): Value | undefined {
+function evaluateCall(node: Node, scope: HclScope, cause: UnknownValue): Value | undefined {
   const name = findChild(node, 'identifier')?.text ?? '';
   const argumentsNode = findChild(node, 'function_arguments');
   const expressions = listChildren(argumentsNode, 'expression');
@@ -172,7 +172,7 @@ function evaluateCall(node: Node, scope: Scope, cause: UnknownValue): Value | un
     : result;
 }
 
-function evaluateOperation(nodes: Node[], scope: Scope): Value | undefined {
+function evaluateOperation(nodes: Node[], scope: HclScope): Value | undefined {
   const index = nodes.findIndex(({ type }) => type === '!' || OPERATOR.test(type));
   const [operator = '', right] = [nodes[index]?.type, evaluateTerms(nodes.slice(index + 1), scope)];
   if (index > 0) return applyBinaryOperator(operator, evaluateTerms(nodes.slice(0, index), scope), right);
@@ -198,7 +198,7 @@ export function createMemberMap(entries: [key: string, evaluate: () => Value][],
   };
 }
 
-function evaluateObject(node: Node, scope: Scope): MapValue {
+function evaluateObject(node: Node, scope: HclScope): MapValue {
   const elements = listChildren(node, 'object_elem');
   const entries = elements.map((element): [string, () => Value] => {
     const [keyNode = element, valueNode] = listChildren(element, 'expression');
@@ -208,7 +208,7 @@ function evaluateObject(node: Node, scope: Scope): MapValue {
       : getText(evaluateExpression(keyNode, scope));
     return [
       key?.value ?? UNKNOWN,
-      () => ({ ...evaluateExpression(valueNode, scope), key, remove: () => removeNode(scope, element) }),
+      () => ({ ...evaluateExpression(valueNode, scope), key, remove: () => removeHclNode(scope, element) }),
     ];
   });
   return {
@@ -218,7 +218,7 @@ function evaluateObject(node: Node, scope: Scope): MapValue {
   };
 }
 
-function evaluateFor(node: Node, scope: Scope, cause: UnknownValue): Value | undefined {
+function evaluateFor(node: Node, scope: HclScope, cause: UnknownValue): Value | undefined {
   const intro = findChild(node, 'for_intro');
   const [valueName = '', keyName = ''] = listChildren(intro, 'identifier')
     .map(({ text }) => text)

@@ -17,7 +17,7 @@ import { COLLECTION_FUNCTIONS } from './collection-functions.ts';
 import { convertToBoolean, convertToNumber, convertToString } from './convert.ts';
 import { evaluateExpression } from './evaluate.ts';
 import { findChild, listMembers, parseHclFile } from './parser.ts';
-import type { HclFunction, Scope } from './scope.ts';
+import type { HclFunction, HclScope } from './scope.ts';
 import { STRING_FUNCTIONS } from './string-functions.ts';
 import { addTraits, getKnownString, type HclValue } from './traits.ts';
 
@@ -92,7 +92,7 @@ export function createFunctions(context: SourceContext, directory: string): Reco
 }
 
 /** The grammar has no rule for a template file, so the file is parsed as the body of a heredoc. */
-export function evaluateTemplateFile(template: SourceText, variables: Value | undefined, scope: Scope): Value {
+export function evaluateTemplateFile(template: SourceText, variables: Value | undefined, scope: HclScope): Value {
   const source = heredocsByTemplate.getOrInsertComputed(template, () =>
     substituteText(template, [
       { start: 0, end: Number(template.value.startsWith('\uFEFF')), text: 'body = <<END_OF_TEMPLATE\n' },

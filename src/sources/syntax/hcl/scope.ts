@@ -6,9 +6,9 @@ import type { HclFile } from './edit.ts';
 import type { HclValue } from './traits.ts';
 
 /** `cause` names the call, and stands for any part of the result that is unknown. Undefined is the same as `cause`. */
-export type HclFunction = (args: HclValue[], scope: Scope, cause: UnknownValue) => Value | undefined;
+export type HclFunction = (args: HclValue[], scope: HclScope, cause: UnknownValue) => Value | undefined;
 
-export interface Scope extends HclFile {
+export interface HclScope extends HclFile {
   /** The value of a root name such as `var` or `local`. */
   resolveName: (name: string) => Value | undefined;
   functions: Record<string, HclFunction>;
@@ -23,7 +23,7 @@ export interface Scope extends HclFile {
 const MAX_EVALUATION_COUNT = 25_000;
 
 /** Ends an evaluation whose work grows exponentially. Each item that an operation puts in a list counts as one. */
-export function countEvaluation({ usage, source }: Scope, count = 1): void {
+export function countEvaluation({ usage, source }: HclScope, count = 1): void {
   usage.evaluationCount += count;
   if (usage.evaluationCount > MAX_EVALUATION_COUNT)
     throw new InputError(
@@ -31,7 +31,7 @@ export function countEvaluation({ usage, source }: Scope, count = 1): void {
     );
 }
 
-export const extendScope = (scope: Scope, names: Record<string, Value | undefined>): Scope => ({
+export const extendScope = (scope: HclScope, names: Record<string, Value | undefined>): HclScope => ({
   ...scope,
   resolveName: (name) => (Object.hasOwn(names, name) ? names[name] : scope.resolveName(name)),
 });

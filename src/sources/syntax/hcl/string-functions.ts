@@ -52,8 +52,8 @@ const formatString: HclFunction = ([format, ...values]) => {
   if (literals.length !== values.length + 1) return undefined;
   return createString(
     joinTexts(
-      ...literals.flatMap(({ 0: literal, index }, position) => [
-        ...values.slice(Math.max(0, position - 1), position).map(getInterpolatedText),
+      ...literals.flatMap(({ 0: literal, index }, literalIndex) => [
+        ...values.slice(Math.max(0, literalIndex - 1), literalIndex).map(getInterpolatedText),
         sliceText(text, index, index + literal.length),
       ]),
     ),

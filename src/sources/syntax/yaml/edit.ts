@@ -24,11 +24,11 @@ export interface YamlSlot {
 function encodeStrings(literal: Literal): unknown {
   if (Array.isArray(literal)) return literal.map(encodeStrings);
   if (literal === null || typeof literal !== 'object') return literal;
-  if (ENCODED_YAML in literal) return `${formatYaml(literal[ENCODED_YAML])}\n`;
+  if (ENCODED_YAML in literal) return `${formatYamlLiteral(literal[ENCODED_YAML])}\n`;
   return Object.fromEntries(Object.entries(literal).map(([key, value]) => [key, encodeStrings(value)]));
 }
 
-export const formatYaml = (literal: Literal, flowLevel = -1): string =>
+export const formatYamlLiteral = (literal: Literal, flowLevel = -1): string =>
   dump(encodeStrings(literal), { lineWidth: -1, flowLevel }).trimEnd();
 
 /** JSON is valid in every flow collection, including a `.json` file. */
@@ -40,13 +40,13 @@ const getColumn = (content: string, offset: number): number =>
 
 const findColonEnd = (content: string, key: YamlNode): number => key.end + matchAt(content, key.end, /\s*:/y).length;
 
-export function replaceNode(text: SourceText, { node, key, parent }: YamlSlot, literal: Literal): EditOptions {
+export function replaceYamlNode(text: SourceText, { node, key, parent }: YamlSlot, literal: Literal): EditOptions {
   const { value: content } = text;
   if (!parent || isFlowCollection(parent.node) || !key)
     return text.splice(node.start, node.end, `${node.start === node.end ? ' ' : ''}${formatFlow(literal)}`);
 
   // The entry is formatted with a placeholder key, whose length is then cut off.
-  const [firstLine = '', ...lines] = formatYaml({ k: literal }).slice('k:'.length).split('\n');
+  const [firstLine = '', ...lines] = formatYamlLiteral({ k: literal }).slice('k:'.length).split('\n');
   const indentation = ' '.repeat(getColumn(content, key.start));
   const valueOptions = text.splice(findColonEnd(content, key), node.end, firstLine);
   if (lines.length === 0) return valueOptions;
@@ -64,7 +64,7 @@ export function extendCollection(
 ): EditOptions {
   const { value: content } = text;
   const { node } = slot;
-  if (node.children.length === 0) return replaceNode(text, slot, literal);
+  if (node.children.length === 0) return replaceYamlNode(text, slot, literal);
   if (!previous) return [];
 
   if (isFlowCollection(node)) {
@@ -80,10 +80,14 @@ export function extendCollection(
   const comments = matchAt(content, lineEnd, new RegExp(String.raw`(?:\r?\n${indentation} +#(?!⟨).*)*`, 'y'));
   // A new rule has its lists in brackets if the rule before it does.
   const flowLevel = Array.isArray(literal) && content.slice(previous.start, previous.end).includes('verbs: [') ? 2 : -1;
-  return insertText(text, lineEnd + comments.length, indentLines(`\n${formatYaml(literal, flowLevel)}`, indentation));
+  return insertText(
+    text,
+    lineEnd + comments.length,
+    indentLines(`\n${formatYamlLiteral(literal, flowLevel)}`, indentation),
+  );
 }
 
-export function removeNode(text: SourceText, { node, key, parent }: YamlSlot): EditOptions {
+export function removeYamlNode(text: SourceText, { node, key, parent }: YamlSlot): EditOptions {
   const { value: content } = text;
   if (!parent) return [];
   const { children } = parent.node;

@@ -1,4 +1,4 @@
-// Reads YAML as editable values. As in kubectl and Helm, the last of two equal keys wins.
+// Reads YAML as editable values. As in kubectl and Helm, the last of two equal keys overrides the first.
 import { EVENT_ID, getScalarValue, SCALAR_STYLE, type ScalarEvent } from 'js-yaml';
 import { InputError } from '../../../util/errors.ts';
 import { createComputedText, sliceText, type SourceText, UNKNOWN } from '../../model/text.ts';
@@ -17,7 +17,7 @@ import {
 } from '../../model/value.ts';
 import { dedentText, insertText } from '../lines.ts';
 import { findConditionalBlock, isTemplated } from '../template/template.ts';
-import { extendCollection, formatYaml, removeNode, replaceNode, type YamlSlot } from './edit.ts';
+import { extendCollection, formatYamlLiteral, removeYamlNode, replaceYamlNode, type YamlSlot } from './edit.ts';
 import { parseYamlTree, type YamlNode } from './syntax.ts';
 
 const PLAIN_KINDS = [
@@ -55,7 +55,7 @@ export function parseYamlValue(text: SourceText): Value {
         insertText(
           text,
           contentEnd,
-          contentEnd > 0 ? `\n${formatYaml(literal)}` : `${formatYaml(literal)}${content ? '' : '\n'}`,
+          contentEnd > 0 ? `\n${formatYamlLiteral(literal)}` : `${formatYamlLiteral(literal)}${content ? '' : '\n'}`,
         ),
       () => text.locate(0),
     )
@@ -77,7 +77,7 @@ function buildValue(text: SourceText, slot: YamlSlot, isParentExtensible: boolea
   const sourceFields = {
     locate: () => text.locate((key ?? node).start),
     key: key?.event.type === EVENT_ID.SCALAR ? buildScalarText(text, key.event) : undefined,
-    remove: () => removeNode(text, slot),
+    remove: () => removeYamlNode(text, slot),
   };
   if (node.target) return { ...buildValue(text, { node: node.target }, false), replace: undefined, ...sourceFields };
   const tag = 'tagStart' in event && event.tagStart >= 0 ? text.value.slice(event.tagStart, event.tagEnd) : '';
@@ -113,7 +113,7 @@ function buildValue(text: SourceText, slot: YamlSlot, isParentExtensible: boolea
     kind,
     text:
       kind === 'boolean' ? { ...scalarText, value: String(/^(?:true|yes|on)$/i.test(scalarText.value)) } : scalarText,
-    replace: (literal) => (isExtensible ? replaceNode(text, slot, literal) : []),
+    replace: (literal) => (isExtensible ? replaceYamlNode(text, slot, literal) : []),
   };
 }
 
