@@ -1,12 +1,12 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { load } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { GIT_SECRET_ARN, startGitHost } from '../../sandbox/git/host.ts';
 import { startGitea } from '../../sandbox/real/gitea.ts';
 import { waitUntil } from '../../sandbox/real/processes.ts';
 import { getGitHubDescriptionPath } from '../../sandbox/real/tools.ts';
 import { defineGitHostTests } from '../support/git-contract.ts';
+import { GITLAB_DESCRIPTION } from '../support/gitlab-description.ts';
 import { addGitOpsCluster, listStates, MANIFEST_PATH, startBackfill } from '../support/gitops.ts';
 import { createTrafficValidator } from '../support/openapi.ts';
 import { getStatusLabels, test } from '../support/sandbox.ts';
@@ -120,23 +120,32 @@ describe("the GitHub emulator, validated against GitHub's OpenAPI description", 
   });
 });
 
-// The generated description contradicts GitLab's API reference here: it types ids as strings, requires the fields of a
-// move and a chmod in every action, and gives 200 for a created commit.
-const GITLAB_DESCRIPTION_ERRORS =
-  /_project_id: data must be string|(?:previous_path|execute_filemode) is required|commits: the status 201/;
-
-function createGitLabValidator(file) {
-  const listViolations = createTrafficValidator(load(readFileSync(file, 'utf8')));
-  // It also describes a list as one of its items.
-  return (request, response) =>
-    (Array.isArray(response.body) ? [{}, ...response.body] : [response.body])
-      .flatMap((body) => listViolations(request, { status: response.status, body }))
-      .filter((violation) => !GITLAB_DESCRIPTION_ERRORS.test(violation));
-}
-
-// No package holds GitLab's OpenAPI description. CONTRIBUTING.md says how to pass a copy.
-const gitLabDescriptionFile = process.env.GITLAB_OPENAPI_FILE;
-describe(`the GitLab emulator, ${gitLabDescriptionFile ? 'validated' : 'NOT validated: GITLAB_OPENAPI_FILE is not set'}`, () => {
-  const listViolations = gitLabDescriptionFile ? createGitLabValidator(gitLabDescriptionFile) : () => [];
+describe('the GitLab emulator, validated against a description of the calls in use', () => {
+  const listViolations = createTrafficValidator(GITLAB_DESCRIPTION, '/api/v4');
   defineGitHostTests(createEmulatorTest('gitlab', () => listViolations));
+
+  const commit = { branch: 'x', commit_message: 'x' };
+  test.for([
+    ['POST', '/repository/commits', { branch: 'x' }, { status: 201 }, 'request.commit_message is required'],
+    ['POST', '/repository/commits', { ...commit, start_sha: 'main' }, { status: 201 }, 'must match pattern'],
+    [
+      'POST',
+      '/repository/commits',
+      { ...commit, actions: [{ action: 'create' }] },
+      { status: 201 },
+      'file_path is required',
+    ],
+    ['POST', '/repository/commits', commit, { status: 200 }, 'the status 200 is not described'],
+    ['PUT', '/merge_requests/1', { body: 'x' }, { status: 200 }, 'request.body is not described'],
+    ['PUT', '/merge_requests/1', { state_event: 'closed' }, { status: 200 }, 'allowed values'],
+    ['GET', '/merge_requests?state=open', undefined, { status: 200 }, 'allowed values'],
+    ['GET', '/merge_requests', undefined, { status: 200, body: [{ iid: '1' }] }, 'must be integer'],
+    ['GET', '/repository/branches/a/b', undefined, { status: 200 }, 'is not described'],
+    ['GET', '/repository/files/a/b/raw', undefined, { status: 200 }, 'is not described'],
+  ])('the validator rejects %s %s %j', ([method, path, body, response, expectedError]) => {
+    const url = new URL(`http://localhost/api/v4/projects/a%2Fb${path}`);
+    expect(listViolations({ method, url, body: JSON.stringify(body) }, response)).toEqual([
+      expect.stringContaining(expectedError),
+    ]);
+  });
 });
