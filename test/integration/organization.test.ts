@@ -1,9 +1,11 @@
 import { expect } from 'vitest';
+import { SERVICE_SCOPE } from '../../sandbox/aws/principals.ts';
 import { buildAwsError, buildQueryError } from '../../sandbox/aws/responses.ts';
 import { advanceClock } from '../../sandbox/clock.ts';
 import { startSandbox } from '../../sandbox/sandbox.ts';
 import { HOUR_MS } from '../../src/util/time.ts';
-import { getStatusLabels, test } from '../support/sandbox.ts';
+import { addGitOpsCluster, listStates, startBackfill, test } from '../support/gitops.ts';
+import { getStatusLabels } from '../support/sandbox.ts';
 
 const UNIT = 'ou-ab12-cdef3456';
 const IN_SYNC = { version: '1.35', autoscaler: 'v1.35.2' };
@@ -68,6 +70,14 @@ test.for([
     );
   },
 );
+
+test('a worker lists the accounts before it opens a pull request for a `source`', async ({ sandbox, github }) => {
+  sandbox.aws.organization.accounts.push({ id: SERVICE_SCOPE.account });
+  const { repository } = await addGitOpsCluster(sandbox, github, { config: { organization: {} } });
+  await startBackfill(sandbox);
+  expect(await listStates(repository)).toEqual(['open']);
+  expect(sandbox.traffic.listCalls({ caller: 'worker', action: 'ListAccounts' })).not.toEqual([]);
+});
 
 test('a drift check fails, and names the cause, if the accounts cannot be listed', async ({ sandbox }) => {
   await sandbox.configure({ organization: {} });

@@ -45,11 +45,13 @@ export const ROLES = {
   role: 'AccessRole',
 };
 
+// Enables every setting that adds an action to a role.
 const { Resources } = buildStack({
   ...SERVICE_DEFAULTS,
   roleName: 'any',
   organization: { units: ['ou-any'] },
   alertTopicArn: TOPIC_ARN,
+  source: { repository: 'https://github.com/example/gitops', path: 'clusters/{name}' },
   gitHosts: [{ secretArn: GIT_SECRET_ARN }],
 });
 const listGrantedActions = (caller) =>
