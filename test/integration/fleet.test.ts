@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { buildAwsError } from '../../sandbox/aws/responses.ts';
 import { advanceClock } from '../../sandbox/clock.ts';
@@ -42,16 +41,12 @@ describe('a cluster or region', () => {
     addClusters(sandbox, 60, IN_SYNC_CLUSTER);
     const cluster = sandbox.addCluster({ version: '1.33', autoscaler: 'v1.33.10' });
     const countOutcomes = () => sandbox.listLogEvents('outcome').length;
-    await sandbox.runSweep({ until: () => countOutcomes() > 0 });
-    // Delays each reconciliation of the sweep until the upgrade's patch, so that the order is independent of CPU speed.
+    // With `isSerial`, one job runs at a time, so the order of the jobs is independent of CPU speed.
+    await sandbox.runSweep({ until: () => countOutcomes() > 0, isSerial: true });
     const isPatched = () => listWriteCalls(sandbox).length > 0;
-    sandbox.traffic.intercept(async (call, proceed) => {
-      if (call.action === 'DescribeCluster' && call.cluster !== cluster.arn)
-        for (let pollCount = 0; pollCount < 200 && !isPatched(); pollCount++) await sleep(20);
-      return proceed();
-    });
-    await sandbox.sendEvent(cluster.startUpgrade('1.34', { seconds: 0 }), { until: isPatched });
-    expect([listPatchedClusters(sandbox, 'v1.34.5'), countOutcomes() < 10]).toEqual([[cluster.arn], true]);
+    await sandbox.sendEvent(cluster.startUpgrade('1.34', { seconds: 0 }), { until: isPatched, isSerial: true });
+    expect(listPatchedClusters(sandbox, 'v1.34.5')).toEqual([cluster.arn]);
+    expect(countOutcomes()).toBeLessThan(10);
   });
 
   test.for([

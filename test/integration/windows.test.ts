@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { advanceClock } from '../../sandbox/clock.ts';
+import { advanceClock, clockOffsetMs } from '../../sandbox/clock.ts';
 import { HOUR_MS, MINUTE_MS } from '../../src/util/time.ts';
 import { addClusters } from '../support/fleet.ts';
 import { addGitOpsCluster, listStates, startBackfill, test } from '../support/gitops.ts';
@@ -21,15 +21,25 @@ test("a backfill's patch release starts when a short window opens, two sweeps la
   expect(await sandbox.runBackfill({ clusters: ['prod'] })).toMatchObject([
     { status: 'drifted', reason: 'outside-window', windowOpensAt: new Date(opensAt).toISOString() },
   ]);
+  // The sandbox's clock without the real time that elapses from here on, so that a slow CPU cannot increase it.
+  const baseTime = Date.now() - clockOffsetMs[0];
+  let simulatedPatchTime;
+  sandbox.traffic.intercept((_call, proceed) => {
+    if (listImagePatches(sandbox).length > 0) simulatedPatchTime ??= baseTime + clockOffsetMs[0];
+    return proceed();
+  });
   for (let sweepIndex = 0; sweepIndex < 2; sweepIndex++) {
     advanceClock(HOUR_MS);
     await sandbox.runSweep();
   }
   expect(getStatusLabels(sandbox.aws.outcomes)).toEqual(['drifted/outside-window', 'updated']);
-  expect(listImagePatches(sandbox)[0].at - opensAt).toSatisfy((delayMs) => delayMs >= 0 && delayMs < MINUTE_MS);
+  expect(listImagePatches(sandbox)[0].at).toBeGreaterThanOrEqual(opensAt);
+  expect(simulatedPatchTime).toBeLessThan(opensAt + MINUTE_MS);
 });
 
 test('no image is patched after the window has closed, but a rollback is', async ({ sandbox }) => {
+  // Starts at a full minute, so that the window's remaining length is independent of the time of day.
+  advanceClock(MINUTE_MS - (Date.now() % MINUTE_MS));
   await sandbox.configure({ maintenanceWindows: buildWindow(0, 2).maintenanceWindows, bakeMinutes: 10 });
   addClusters(sandbox, 2, { behaviours: { 'v1.34.5': 'crashes-late' } });
   expect(getStatusLabels(await sandbox.runSweep())).toEqual([
