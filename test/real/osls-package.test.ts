@@ -37,7 +37,7 @@ describe('the largest configuration', () => {
   afterAll(() => project[Symbol.dispose]());
 
   test('passes cfn-lint in three partitions', async () => {
-    // cfn-lint needs minutes to solve a condition of 450 operands. deploy.test.ts lints one of the same depth.
+    // cfn-lint needs minutes to solve a condition of 450 operands. deploy/roles.ts lints one of the same depth.
     const Conditions = { CoversOwnAccount: { 'Fn::Equals': [{ Ref: 'AWS::AccountId' }, scope.account] } };
     const templateFile = join(project.directory, 'short-condition.json');
     writeFileSync(templateFile, JSON.stringify({ ...project.readTemplate(), Conditions }));
