@@ -1,10 +1,9 @@
-import type { Context } from 'aws-lambda';
 import { startSweep } from '../src/app/service/drift-check.ts';
-import { logger, memoizePorts, createTriggerPorts } from '../src/wiring/lambda.ts';
+import { createHandler } from '../src/wiring/handler.ts';
+import { memoizePorts, createTriggerPorts } from '../src/wiring/lambda.ts';
 
 const getPorts = memoizePorts(createTriggerPorts);
 
-export async function handler(_event: unknown, context: Context) {
-  logger.addContext(context);
-  return startSweep(getPorts(context), 'schedule', context.awsRequestId);
-}
+export const handler = createHandler((_event, context) =>
+  startSweep(getPorts(context), 'schedule', context.awsRequestId),
+);

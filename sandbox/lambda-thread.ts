@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { parentPort, workerData } from 'node:worker_threads';
 import './clock.ts';
 import { skipBackoffDelays, emitSocketTimeout } from './fast-timers.ts';
+import { expireDeadline, REMAINING_TIME_MS } from './lambda-deadline.ts';
 import './loopback-only.ts';
 
 const { bundleUrl, functionArn } = workerData;
@@ -15,12 +16,14 @@ for (const stream of [process.stdout, process.stderr])
 if (process.env.SANDBOX_SKIP_BACKOFF_DELAYS) skipBackoffDelays();
 const { handler } = await import(bundleUrl);
 
-parentPort?.on('message', ({ event, timedOutPort }) => {
+parentPort?.on('message', ({ event, timedOutPort, expiresDeadline }) => {
+  if (expiresDeadline) return expireDeadline();
   if (timedOutPort) return emitSocketTimeout(timedOutPort);
   const context = {
     awsRequestId: randomUUID(),
+    functionName: functionArn.split(':').at(-1),
     invokedFunctionArn: functionArn,
-    getRemainingTimeInMillis: () => 120_000,
+    getRemainingTimeInMillis: () => REMAINING_TIME_MS,
   };
   handler(event, context).then(
     (result: unknown) => postToParent({ result: JSON.stringify(result) }),

@@ -19,7 +19,7 @@ interface ThreadMessage {
 export function createLambda(
   getFunctionConfig: (name: FunctionName) => { env: Record<string, string>; functionArn: string; bundleUrl: string },
 ) {
-  const environments = new Map<Worker, { name: FunctionName; isBusy: boolean }>();
+  const environments = new Map<Worker, { name: FunctionName; isBusy: boolean; isExpired?: boolean }>();
   const logs: Json[] = [];
   /** The lines that CloudWatch would turn into metrics. */
   const metrics: Json[] = [];
@@ -29,7 +29,7 @@ export function createLambda(
     const { env, functionArn, bundleUrl } = getFunctionConfig(name);
     const workerData = { bundleUrl, functionArn, clockOffset: clockOffsetMs };
     const thread = new Worker(new URL('lambda-thread.ts', import.meta.url), {
-      env: { NODE_COMPILE_CACHE: COMPILE_CACHE_DIRECTORY, ...env },
+      env: { NODE_COMPILE_CACHE: COMPILE_CACHE_DIRECTORY, AWS_LAMBDA_INITIALIZATION_TYPE: 'on-demand', ...env },
       workerData,
       execArgv: [],
     });
@@ -72,6 +72,18 @@ export function createLambda(
     for (const thread of environments.keys()) thread.postMessage({ timedOutPort: socket?.remotePort }, []);
   };
 
+  /** Triggers the early timeout of each running invocation of `functionName`. False if each has already had it. */
+  function expireDeadline(functionName: FunctionName): boolean {
+    const running = [...environments].filter(
+      ([, { name, isBusy, isExpired }]) => name === functionName && isBusy && !isExpired,
+    );
+    for (const [thread, environment] of running) {
+      environment.isExpired = true;
+      thread.postMessage({ expiresDeadline: true }, []);
+    }
+    return running.length > 0;
+  }
+
   return {
     logs,
     metrics,
@@ -79,6 +91,7 @@ export function createLambda(
     getInvocationCount: () => invocationCount,
     kill,
     timeoutResponse,
+    expireDeadline,
     [Symbol.asyncDispose]: () => kill(),
   };
 }

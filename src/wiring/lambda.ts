@@ -3,6 +3,7 @@ import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import type { Context } from 'aws-lambda';
 import { getBaseOptions } from '../adapters/aws/client.ts';
 import { createQueues } from '../adapters/aws/queues.ts';
+import { getAbortSignal } from '../adapters/http/abort.ts';
 import { createAsyncCache } from '../adapters/http/cache.ts';
 import { configureProxy } from '../adapters/http/network.ts';
 import type { Log } from '../app/reconcile/ports.ts';
@@ -22,11 +23,15 @@ export const logger = new Logger({ serviceName: PRODUCT });
 
 const LEVELS = { error: 'error', warning: 'warn', info: 'info' } as const;
 
-const log: Log = (severity, event, fields) => logger[LEVELS[severity]]({ message: event, event, ...fields });
+// Aborted work reports nothing: its calls fail because of the abort, and the log context may be a later invocation's.
+export const log: Log = (severity, event, fields) => {
+  if (!getAbortSignal()?.aborted) logger[LEVELS[severity]]({ message: event, event, ...fields });
+};
 
-const metrics = new Metrics({ namespace: PRODUCT, serviceName: PRODUCT, singleMetric: true });
+export const metrics = new Metrics({ namespace: PRODUCT, serviceName: PRODUCT, singleMetric: true });
 
 const addMetric: TriggerPorts['addMetric'] = (metricName, amount, dimensions = {}) => {
+  if (getAbortSignal()?.aborted) return;
   for (const [name, value] of Object.entries(dimensions)) metrics.addDimension(name, value);
   metrics.addMetric(metricName, MetricUnit.Count, amount);
 };

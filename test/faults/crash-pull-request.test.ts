@@ -15,7 +15,13 @@ import { OLD_IMAGE } from '../support/rollouts.ts';
 
 // The other crash tests cover the reads of the cluster and the registry.
 const CALL_PATTERN = /: (?:git|secretsmanager|sqs|dynamodb PutItem|events) /;
-const FAULT_NAMES = ['a kill before the request', 'a kill after the request', 'HTTP 503', 'a lost response'];
+const FAULT_NAMES = [
+  'a kill before the request',
+  'a kill after the request',
+  'a function timeout after the request',
+  'HTTP 503',
+  'a lost response',
+];
 
 let runCount = 0;
 

@@ -115,7 +115,7 @@ describe('a failed publish', () => {
 test('metrics count by status and reason, and name no cluster', async ({ sandbox }) => {
   sandbox.addCluster({ version: '1.36', autoscaler: 'v1.35.2' });
   sandbox.addCluster({ ...OUTDATED_CLUSTER, name: 'denied' }).hasAccessEntry = false;
-  await sandbox.runSweep();
+  await sandbox.runSweep({ isSerial: true });
   const dataPoints = sandbox.lambda.metrics.map((line) => {
     const [{ Namespace, Dimensions, Metrics }] = line['_aws'].CloudWatchMetrics;
     return [
@@ -128,7 +128,9 @@ test('metrics count by status and reason, and name no cluster', async ({ sandbox
       .replaceAll('eks-autoscaler-sync', 'PRODUCT');
   });
   expect(dataPoints).toEqual([
+    'PRODUCT ColdStart service=PRODUCT function_name=drift-check 1',
     'PRODUCT SweepsStarted service=PRODUCT 1',
+    'PRODUCT ColdStart service=PRODUCT function_name=worker 1',
     'PRODUCT Outcomes service=PRODUCT status=drifted reason=no-image 1',
     'PRODUCT NeedsAttention service=PRODUCT 0',
     'PRODUCT Outcomes service=PRODUCT status=failed reason=access-denied 1',

@@ -17,6 +17,12 @@ async function killWorker(_, { lambda }) {
   return NO_RESPONSE;
 }
 
+/** A second injection in one invocation is at the requeue that follows the timeout, which then gets no response. */
+const timeOutWorker = (_, { lambda }) => (lambda.expireDeadline('worker') ? NO_RESPONSE : lambda.timeoutResponse);
+
+export const TIMEOUT_ERROR =
+  "InvocationTimeoutError: The invocation was aborted 5 seconds before the function's timeout.";
+
 // A kill at a read leaves the same stored state as a kill at the next call that has a side effect.
 const SIDE_EFFECT_PATTERN = /: \w+ (?:PATCH|POST (?:events|\/)|Put|Publish|Send|Change|Delete)(?!.* as a dry run)/;
 
@@ -27,6 +33,8 @@ const SIDE_EFFECT_PATTERN = /: \w+ (?:PATCH|POST (?:events|\/)|Put|Publish|Send|
 export const FAULTS = {
   'a kill before the request': { inject: killWorker, callPattern: SIDE_EFFECT_PATTERN },
   'a kill after the request': { inject: killWorker, isApplied: true, callPattern: SIDE_EFFECT_PATTERN },
+  'a function timeout before the request': { inject: timeOutWorker, callPattern: SIDE_EFFECT_PATTERN },
+  'a function timeout after the request': { inject: timeOutWorker, isApplied: true, callPattern: SIDE_EFFECT_PATTERN },
   'a timeout': { inject: (_, { lambda }) => lambda.timeoutResponse },
   'a connection reset': { inject: () => RESET_CONNECTION },
   'HTTP 429': { inject: (call) => buildErrorResponse(call, 429, 'TooManyRequestsException') },
@@ -39,6 +47,7 @@ export const FAULTS = {
 export const DISTINCT_FAULT_NAMES = [
   'a kill before the request',
   'a kill after the request',
+  'a function timeout after the request',
   'HTTP 503',
   'a conflict',
   'a lost response',
@@ -122,7 +131,8 @@ export async function runAtEveryCall(sandbox, fault, callPattern, runScenario) {
         MAX_BASELINE_COUNT,
       );
   }
-  const expectedErrors = fault.inject === killWorker ? callNames.map(() => 'The function was killed.') : [];
-  expect(sandbox.workerErrors).toEqual(expectedErrors);
+  const expectedError =
+    (fault.inject === killWorker && 'The function was killed.') || (fault.inject === timeOutWorker && TIMEOUT_ERROR);
+  expect(sandbox.workerErrors).toEqual(expectedError ? callNames.map(() => expectedError) : []);
   return callNames;
 }

@@ -3,6 +3,7 @@ import type { AwsCredentialIdentityProvider } from '@smithy/types';
 import { ExternalError, InputError, getErrorMessage } from '../../util/errors.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import { SECOND_MS } from '../../util/time.ts';
+import { getAbortSignal, rejectOnAbort } from '../http/abort.ts';
 import { getProxyAgents } from '../http/network.ts';
 
 export interface ClientOptions {
@@ -10,8 +11,14 @@ export interface ClientOptions {
   credentials?: AwsCredentialIdentityProvider;
 }
 
+class AbortableHttpHandler extends NodeHttpHandler {
+  override handle(...[request, options]: Parameters<NodeHttpHandler['handle']>): ReturnType<NodeHttpHandler['handle']> {
+    return super.handle(request, { ...options, abortSignal: options?.abortSignal ?? getAbortSignal() });
+  }
+}
+
 export const createRequestHandler = (timeouts: { socketTimeout?: number; requestTimeout: number }): NodeHttpHandler =>
-  new NodeHttpHandler({
+  new AbortableHttpHandler({
     connectionTimeout: 3 * SECOND_MS,
     ...timeouts,
     throwOnRequestTimeout: true,
@@ -65,10 +72,12 @@ export function classifyAwsError(action: string, error: unknown): ExternalError 
   return new ExternalError(status ? 'api-error' : 'unreachable', `${action} failed (${cause}).`, { retryable });
 }
 
+/** An abort ends the call even during the SDK's retry delay, and is not classified as a failure of AWS. */
 export async function callAws<Result>(action: string, call: () => Promise<Result>): Promise<Result> {
   try {
-    return await call();
+    return await rejectOnAbort(call);
   } catch (error) {
+    getAbortSignal()?.throwIfAborted();
     throw classifyAwsError(action, error);
   }
 }
@@ -77,5 +86,8 @@ export async function callAws<Result>(action: string, call: () => Promise<Result
 export const PARTIAL_FAILURE_RETRIES = {
   retries: 2,
   minTimeout: 100,
+  get signal(): AbortSignal | undefined {
+    return getAbortSignal();
+  },
   shouldRetry: ({ error }: { error: Error }) => !('$metadata' in error),
 };

@@ -1,8 +1,12 @@
 import { LRUCache } from 'lru-cache';
+import { rejectOnAbort } from './abort.ts';
 
 type AsyncCache<Value> = (key: string, loadValue: () => Promise<Value>) => Promise<Value>;
 
-/** Concurrent callers share one load, whose value is cached for `getTtlMs(value)`. A rejection is not cached. */
+/**
+ * Concurrent callers share one load, whose value is cached for `getTtlMs(value)`. A rejection is not cached, and an abort
+ * rejects the load, so a later invocation neither joins it nor reads its result.
+ */
 export function createAsyncCache<Value extends {}>(
   getTtlMs: (value: Value) => number,
   { maxEntryCount = 500 } = {},
@@ -15,7 +19,7 @@ export function createAsyncCache<Value extends {}>(
     perf: { now: () => Date.now() },
     ignoreFetchAbort: true,
     async fetchMethod(_key, _stale, { context: loadValue, options }) {
-      const value = await loadValue();
+      const value = await rejectOnAbort(loadValue);
       options.ttl = getTtlMs(value);
       return value;
     },

@@ -5,6 +5,7 @@ import { finished } from 'node:stream/promises';
 import pRetry from 'p-retry';
 import { createSizeLimitError } from '../../util/errors.ts';
 import { SECOND_MS } from '../../util/time.ts';
+import { getAbortSignal } from './abort.ts';
 import { getProxyAgents } from './network.ts';
 import { assertProxiedHost } from './public-hosts.ts';
 
@@ -44,10 +45,13 @@ async function sendOnce(url: URL, httpOptions: HttpOptions): Promise<HttpRespons
   const { body, signal, consumeBody, responseTimeoutMs = RESPONSE_TIMEOUT_MS, ...options } = httpOptions;
   const proxyAgent = getProxyAgents()?.[url.protocol === 'https:' ? 'https' : 'http'];
   if (proxyAgent && options.lookup) await assertProxiedHost(url);
+  const invocationSignal = getAbortSignal();
+  invocationSignal?.throwIfAborted();
   const request = (url.protocol === 'https:' ? createHttpsRequest : createHttpRequest)(url, {
     timeout: IDLE_TIMEOUT_MS,
     agent: proxyAgent,
     ...options,
+    signal: invocationSignal,
   });
   let abortError: Error | undefined;
   const abortRequest = (reason: string): void => void request.destroy((abortError = new Error(reason)));
@@ -78,6 +82,7 @@ async function sendOnce(url: URL, httpOptions: HttpOptions): Promise<HttpRespons
     if (abortError) throw abortError;
     return { status: response.statusCode ?? 0, headers: response.headers, body: Buffer.concat(chunks).toString() };
   } catch (error) {
+    invocationSignal?.throwIfAborted();
     throw abortError ?? error;
   } finally {
     clearTimeout(timer);
@@ -106,6 +111,7 @@ export const sendRequest = (url: URL, { maxRetryAfterSeconds = 1, ...options }: 
       retries: MAX_RETRIES,
       minTimeout: 100,
       randomize: true,
+      signal: getAbortSignal(),
       shouldRetry: ({ error }) => 'code' in error && ['EBUSY', 'ECONNRESET', 'EPIPE'].includes(String(error.code)),
     },
   );
