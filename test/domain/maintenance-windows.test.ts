@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { configSchema } from '../../src/config/schema.ts';
 import { findNextOpening } from '../../src/domain/model/maintenance-window.ts';
 import { buildPod, NEW_IMAGE, OLD_IMAGE, REPOSITORY } from '../support/domain.ts';
-import { formatAction, planAction } from '../support/plan.ts';
+import { formatStep, runFirstPass } from '../support/plan.ts';
 
 const parseWindows = (...maintenanceWindows) => configSchema.parse({ maintenanceWindows }).maintenanceWindows;
 const WEEKEND = { days: ['Sat', 'sunday'], start: '22:00', end: '4:00', timeZone: 'Europe/Berlin' };
@@ -75,11 +75,11 @@ test.for([
     { autoscaler: { image: NEW_IMAGE }, rollout: { analysis: {} }, pod: { failure: CRASHING.pod.failure } },
     'patch rolling-back quarantine',
   ],
-])('outside every window: %s', ([, overrides, expectedAction]) => {
+])('outside every window: %s', async ([, overrides, expectedAction]) => {
   const settings = { maintenanceWindows: parseWindows(WEEKEND) };
   expect(
-    formatAction(
-      planAction({
+    formatStep(
+      await runFirstPass({
         autoscaler: { image: OLD_IMAGE },
         settings,
         ...overrides,

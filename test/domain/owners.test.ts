@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { NEW_IMAGE, OLD_IMAGE } from '../support/domain.ts';
-import { planAction } from '../support/plan.ts';
+import { runFirstPass } from '../support/plan.ts';
 
 const HELM_METADATA = {
   annotations: { 'meta.helm.sh/release-name': 'ca' },
@@ -10,7 +10,7 @@ const ARGO_CD_METADATA = {
   annotations: { 'argocd.argoproj.io/tracking-id': 'addons:apps/Deployment:kube-system/cluster-autoscaler' },
 };
 
-const planOutdatedImage = (metadata) => planAction({ autoscaler: { install: { image: OLD_IMAGE, metadata } } });
+const planOutdatedImage = (metadata) => runFirstPass({ autoscaler: { install: { image: OLD_IMAGE, metadata } } });
 
 test.for([
   ['Argo CD application addons', ARGO_CD_METADATA],
@@ -21,10 +21,10 @@ test.for([
   ['Rancher Fleet', { annotations: { 'objectset.rio.cattle.io/id': 'addons' } }],
   ['Keel', { labels: { 'keel.sh/policy': 'patch' } }],
   ['Autoscaler main', { ownerReferences: [{ kind: 'Autoscaler', name: 'main' }] }],
-])('a Deployment that %s owns is not patched, and the fix has the change to commit', ([owner, metadata]) => {
-  const { kind, condition } = planOutdatedImage(metadata);
+])('a Deployment that %s owns is not patched, and the fix has the change to commit', async ([owner, metadata]) => {
+  const { kind, condition } = await planOutdatedImage(metadata);
   expect([kind, condition]).toMatchObject([
-    'finish',
+    'conclusion',
     { status: 'drifted', reason: 'gitops-managed', desiredImage: NEW_IMAGE, message: expect.stringContaining(owner) },
   ]);
   expect(condition.findings.find(({ code }) => code === 'gitops-managed').fix).toContain('v1.34.5');
@@ -33,6 +33,6 @@ test.for([
 test.for([
   { annotations: { 'argocd.argoproj.io/tracking-id': 'addons:apps/Deployment:kube-system/copied-from' } },
   { labels: { 'keel.sh/policy': 'never' } },
-])('a Deployment with %j has no owner, and is patched', (metadata) => {
-  expect(planOutdatedImage(metadata).patch).toMatchObject({ image: NEW_IMAGE });
+])('a Deployment with %j has no owner, and is patched', async (metadata) => {
+  expect((await planOutdatedImage(metadata)).patch).toMatchObject({ image: NEW_IMAGE });
 });

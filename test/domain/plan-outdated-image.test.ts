@@ -11,7 +11,7 @@ import {
   OLD_IMAGE,
   REPOSITORY,
 } from '../support/domain.ts';
-import { formatAction, planAction } from '../support/plan.ts';
+import { formatStep, runFirstPass } from '../support/plan.ts';
 
 const [HOUR_SECONDS, DAY_SECONDS] = [3600, 86_400];
 const CRASHING = { phase: 'unready', restartCount: 3, failure: { reason: 'crash-loop', message: 'It crashes.' } };
@@ -74,14 +74,10 @@ describe('an outdated image', () => {
     ['in a dry run', { canWrite: false }, 'drifted plan'],
     [
       'while the API server has another minor',
-      { inputs: { controlPlaneBeforePatch: { updates: [], serverMinor: 33 } } },
+      { inputs: { serverMinor: 33 } },
       'waiting cluster-updating control-plane',
     ],
-    [
-      "that is a webhook's mutation of the target",
-      { inputs: { dryRun: { kind: 'accepted', appliedImage: OLD_IMAGE } } },
-      'in-sync',
-    ],
+    ["that is a webhook's mutation of the target", { inputs: { appliedImage: OLD_IMAGE } }, 'in-sync'],
     ['after a quarantine', buildRolledBack(), 'blocked quarantined'],
     [
       'after a quarantine of a higher patch',
@@ -192,7 +188,9 @@ describe('an outdated image', () => {
       { autoscaler: ARGO_CD, canWrite: false, pod: CRASHING },
       'unhealthy crash-loop',
     ],
-  ])('%s', ([, { autoscaler, ...overrides }, expected]) => {
-    expect(formatAction(planAction({ autoscaler: { image: OLD_IMAGE, ...autoscaler }, ...overrides }))).toBe(expected);
+  ])('%s', async ([, { autoscaler, ...overrides }, expected]) => {
+    expect(formatStep(await runFirstPass({ autoscaler: { image: OLD_IMAGE, ...autoscaler }, ...overrides }))).toBe(
+      expected,
+    );
   });
 });

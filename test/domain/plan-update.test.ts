@@ -12,7 +12,7 @@ import {
   OLD_IMAGE,
   REPOSITORY,
 } from '../support/domain.ts';
-import { formatAction, planAction } from '../support/plan.ts';
+import { formatStep, runFirstPass } from '../support/plan.ts';
 
 const [HOUR_SECONDS, DAY_SECONDS] = [3600, 86_400];
 const CRASHING = { phase: 'unready', restartCount: 3, failure: { reason: 'crash-loop', message: 'It crashes.' } };
@@ -96,15 +96,17 @@ describe('an image that crashes during verification', () => {
       { request: RECENT_OUTAGE, rollout: { updatedAt: NOW }, inputs: { podLog: LOGS.lostLease } },
       'patch rolling-back day',
     ],
-  ])('%s', ([, { rollout, ...overrides }, expected]) => {
+  ])('%s', async ([, { rollout, ...overrides }, expected]) => {
     expect(
-      formatAction(planAction({ pod: CRASHING, rollout: { analysis: buildAnalysis(), ...rollout }, ...overrides })),
+      formatStep(
+        await runFirstPass({ pod: CRASHING, rollout: { analysis: buildAnalysis(), ...rollout }, ...overrides }),
+      ),
     ).toBe(expected);
   });
 
-  test('is not quarantined if the previous image crashes too', () => {
+  test('is not quarantined if the previous image crashes too', async () => {
     const rollout = { phase: 'rolling-back', analysis: buildAnalysis(), failures: [buildFailure()] };
-    expect(formatAction(planAction({ autoscaler: { image: OLD_IMAGE }, pod: CRASHING, rollout }))).toBe(
+    expect(formatStep(await runFirstPass({ autoscaler: { image: OLD_IMAGE }, pod: CRASHING, rollout }))).toBe(
       'patch rolled-back day',
     );
   });
@@ -260,8 +262,8 @@ describe('a verified image', () => {
     ['whose retry has not outlasted that failure', buildLateRetry(HOUR_SECONDS), 'in-sync'],
     ['whose retry has outlasted that failure', buildLateRetry(HOUR_SECONDS + 1), 'patch verified'],
     ['that has recovered', { rollout: { unhealthy: buildFailure() } }, 'patch verified'],
-  ])('%s', ([, { rollout, ...overrides }, expected]) => {
-    expect(formatAction(planAction({ rollout: { phase: 'verified', ...rollout }, ...overrides }))).toBe(expected);
+  ])('%s', async ([, { rollout, ...overrides }, expected]) => {
+    expect(formatStep(await runFirstPass({ rollout: { phase: 'verified', ...rollout }, ...overrides }))).toBe(expected);
   });
 });
 
@@ -282,15 +284,19 @@ describe('the hours until the retry of an image that fails', () => {
     ['after four failures that do not count', buildRetry(4, false), 16],
     ['after five failures that do not count', buildRetry(5, false), 24],
     ['to start its pod', { pod: UNPULLABLE, rollout: { ageSeconds: 600 } }, 24],
-  ])('%s', ([, { rollout, ...overrides }, expectedHours]) => {
-    const { patch } = planAction({ pod: CRASHING, rollout: { analysis: buildAnalysis(), ...rollout }, ...overrides });
+  ])('%s', async ([, { rollout, ...overrides }, expectedHours]) => {
+    const { patch } = await runFirstPass({
+      pod: CRASHING,
+      rollout: { analysis: buildAnalysis(), ...rollout },
+      ...overrides,
+    });
     const { retryAt } = patch.rollout.failures.at(-1);
     expect([patch.image, retryAt && (retryAt - NOW) / 1000 / HOUR_SECONDS]).toEqual([OLD_IMAGE, expectedHours]);
   });
 });
 
-test('an unhealthy outcome keeps the blocker as a finding', () => {
-  expect(planAction({ pod: CRASHING, blocker: INVALID_TAG }).condition).toMatchObject({
+test('an unhealthy outcome keeps the blocker as a finding', async () => {
+  expect((await runFirstPass({ pod: CRASHING, blocker: INVALID_TAG })).condition).toMatchObject({
     status: 'unhealthy',
     reason: 'crash-loop',
     findings: [{ code: 'invalid-tag' }],
@@ -300,19 +306,22 @@ test('an unhealthy outcome keeps the blocker as a finding', () => {
 test.for([
   [5, { phase: 'verifying', image: `${NEW_IMAGE}@sha256:1`, requestedImage: NEW_IMAGE, generation: 6 }],
   [4, { phase: 'superseded', image: NEW_IMAGE }],
-])('attributes a changed image to a webhook only at the generation of the patch: %i', ([generation, expected]) => {
-  expect(
-    planAction({ autoscaler: { image: `${NEW_IMAGE}@sha256:1` }, rollout: { generation } }).patch.rollout,
-  ).toMatchObject(expected);
-});
+])(
+  'attributes a changed image to a webhook only at the generation of the patch: %i',
+  async ([generation, expected]) => {
+    expect(
+      (await runFirstPass({ autoscaler: { image: `${NEW_IMAGE}@sha256:1` }, rollout: { generation } })).patch.rollout,
+    ).toMatchObject(expected);
+  },
+);
 
-test('a known fault of the running image is detected from the variables that a webhook injects into its pod', () => {
+test('a known fault of the running image is detected from the variables that a webhook injects into its pod', async () => {
   const image = `${REPOSITORY}:v1.26.2`;
-  const { condition } = planAction({
+  const { condition } = await runFirstPass({
     autoscaler: { install: { image } },
     cluster: { minor: 26 },
     pod: { environment: { names: ['AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE'] } },
-    inputs: { resolution: { target: { repository: REPOSITORY, tag: 'v1.26.2', source: 'registry' }, findings: [] } },
+    inputs: { registry: { tags: ['v1.26.2'] } },
   });
   expect(condition.findings).toMatchObject([{ code: 'known-fault', message: expect.stringContaining('Pod Identity') }]);
 });

@@ -102,7 +102,7 @@ const MUTATIONS = [
     buildHistory(['panics'], { kind: 'startApiOutageAfterPatch', seconds: 400 }),
     /abandoned a rollout/,
   ],
-  ['planPastFailures', '', buildHistory(['panics']), /again after it failed/],
+  ['findFailureBlocker', '', buildHistory(['panics']), /again after it failed/],
   ['selectHold', "return { hold: 'quarantine' };", buildHistory(['unpullable']), /quarantined the working/],
   ['checkSlotLimit', '', buildHistory(['works', 'works', 'works', 'works']), /exceeded slow start/],
   ['isBaking', 'return false;', buildHistory(['crashes-late', 'works']), /exceeded slow start/],
@@ -137,7 +137,7 @@ const MUTATIONS = [
   ['getBackoffEnd', 'return 0;', buildHistory(['crashes'], { kind: 'sweep', waitSeconds: 400 }), /within an hour/],
   ['inheritFailures', 'return { failures: args[0] };', buildHistory(['crashes-late']), /a third time/],
   [
-    'planRefutation',
+    'findRefutedRollout',
     '',
     buildHistory(['works'], buildCause('loadPeak', 100, 7200), buildCause('loadPeak', 100, 7200)),
     /invalid reason blocked\/quarantined/,

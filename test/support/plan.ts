@@ -1,84 +1,13 @@
-// Runs `planUpdate` on an observation whose inputs are in memory.
+// Runs one pass of the reconciler on a cluster whose signals are in memory, up to its first write.
 import { buildAutoscalerObjects } from '../../sandbox/cluster/install.ts';
 import { computeDigest, PUBLISHED_TAGS } from '../../sandbox/registry.ts';
-import { resolveImage } from '../../src/app/reconcile/resolve.ts';
-import { parseImage } from '../../src/domain/model/image.ts';
+import { createCanarySlot } from '../../src/app/reconcile/canary-slot.ts';
+import { createObservedCluster } from '../../src/app/reconcile/observe.ts';
+import { runPass } from '../../src/app/reconcile/reconcile.ts';
 import { isAllowedByRule } from '../../src/domain/model/rbac.ts';
 import { DEFAULT_SETTINGS } from '../../src/domain/model/settings.ts';
-import { getEffectiveVersion, parseMinor } from '../../src/domain/model/version.ts';
-import { planUpdate } from '../../src/domain/plan/plan-update.ts';
-import { listRequirements } from '../../src/domain/preflight/access.ts';
-import {
-  buildAutoscaler,
-  buildLease,
-  buildPod,
-  buildRollout,
-  buildStatus,
-  LOGS,
-  NEW_IMAGE,
-  NOW,
-  REPOSITORY,
-} from './domain.ts';
-
-/** Every input is loaded, so that the first action is the decision. */
-export function planAction({
-  autoscaler,
-  rollout,
-  cluster,
-  settings,
-  request,
-  pod,
-  inputs,
-  blocker,
-  isPaused = false,
-  canWrite = !isPaused,
-}) {
-  const observed = buildAutoscaler(autoscaler);
-  return planUpdate({
-    kind: 'observation',
-    request: { trigger: 'schedule', requestedAt: NOW, history: {}, ...request },
-    cluster: { account: '111111111111', region: 'eu-west-1', name: 'prod', minor: 34, state: 'active', ...cluster },
-    settings: { ...DEFAULT_SETTINGS, ...settings },
-    nowMs: NOW,
-    autoscaler: observed,
-    otherAutoscalers: [],
-    rollout: rollout && buildRollout(rollout),
-    canWrite,
-    isPaused,
-    blocker,
-    inputs: {
-      status: buildStatus(),
-      lease: buildLease(),
-      workload: { pods: [buildPod({ image: observed.image, ...pod })], pastRollouts: [] },
-      resolution: { target: { repository: REPOSITORY, tag: 'v1.34.5', source: 'registry' }, findings: [] },
-      accessReview: { denied: [], findings: [] },
-      dryRun: { kind: 'accepted', appliedImage: NEW_IMAGE },
-      controlPlaneBeforePatch: { updates: [], serverMinor: 34 },
-      slotBlocker: undefined,
-      versionUpdates: [],
-      podLog: LOGS.panic,
-      leaderLog: { text: LOGS.clean },
-      isStillDenied: true,
-      ...inputs,
-    },
-  });
-}
-
-/** A patch or a record as its phase and its last failure's hold; a finish as its status, reason and wait cause. */
-export function formatAction(action) {
-  if (action.kind === 'finish')
-    return [action.condition.status, action.condition.reason, action.waitingFor].filter(Boolean).join(' ');
-  const { phase, failures, unhealthy, bakeEndsAt } = (action.patch ?? action).rollout;
-  return [
-    action.patch ? 'patch' : 'record',
-    phase,
-    failures.at(-1)?.hold,
-    unhealthy && 'unhealthy',
-    bakeEndsAt && 'baking',
-  ]
-    .filter(Boolean)
-    .join(' ');
-}
+import { parseMinor } from '../../src/domain/model/version.ts';
+import { buildAutoscaler, buildLease, buildPod, buildRollout, buildStatus, LOGS, NOW } from './domain.ts';
 
 const createCatalog = (repository, { tags = PUBLISHED_TAGS, tagsWithoutManifest = [] } = {}) => ({
   source: 'registry',
@@ -90,32 +19,129 @@ const createCatalog = (repository, { tags = PUBLISHED_TAGS, tagsWithoutManifest 
       : { kind: 'absent' },
 });
 
+function createKubernetes(inputs, patches) {
+  return {
+    getClockOffsetMs: () => 0,
+    getServerMinor: async () => inputs.serverMinor,
+    getStatus: async () => inputs.status,
+    getLease: async () => inputs.lease,
+    getWorkload: async () => inputs.workload,
+    readPodLog: async (_autoscaler, _pod, { sinceSeconds }) => (sinceSeconds ? inputs.leaderLog.text : inputs.podLog),
+    isApiServed: async () => true,
+    // Only the requirements of a release have a rule.
+    listDeniedAccess: async (_autoscaler, accesses) =>
+      accesses.filter((access) => (access.rule ? inputs.isDenied(access) : inputs.isStillDenied)),
+    createEvent: async () => {},
+    async patchDeployment(autoscaler, patch, { dryRun }) {
+      if (patch.image && inputs.patchDenial && !dryRun) return { kind: 'denied', message: inputs.patchDenial };
+      if (!dryRun) patches.push(patch);
+      return {
+        kind: 'applied',
+        autoscaler: { ...autoscaler, image: inputs.appliedImage ?? patch.image ?? autoscaler.image },
+      };
+    },
+  };
+}
+
+/** Returns the conclusion, or the first write: a `patch` of the Deployment, or a `rollout` for the history. */
+export async function runFirstPass({
+  autoscaler,
+  rollout,
+  pod,
+  blocker,
+  isPaused = false,
+  canWrite = !isPaused,
+  log = () => {},
+  ...overrides
+}) {
+  const observed = buildAutoscaler(autoscaler);
+  const cluster = {
+    account: '111111111111',
+    region: 'eu-west-1',
+    name: 'prod',
+    minor: 34,
+    state: 'active',
+    ...overrides.cluster,
+  };
+  const inputs = {
+    status: buildStatus(),
+    lease: buildLease(),
+    workload: { pods: [buildPod({ image: observed.image, ...pod })], pastRollouts: [] },
+    serverMinor: cluster.minor,
+    versionUpdates: [],
+    podLog: LOGS.panic,
+    leaderLog: { text: LOGS.clean },
+    isDenied: () => false,
+    isStillDenied: true,
+    ...overrides.inputs,
+  };
+  const patches = [];
+  const context = {
+    cluster,
+    // With `readsLog`, every signal of a row is read.
+    request: { cluster, trigger: 'schedule', requestedAt: NOW, history: {}, readsLog: true, ...overrides.request },
+    settings: { ...DEFAULT_SETTINGS, ...overrides.settings },
+    kubernetes: createKubernetes(inputs, patches),
+    ports: {
+      log,
+      getNowMs: () => NOW,
+      eks: { listVersionUpdates: async () => inputs.versionUpdates },
+      getCatalog: async (repository) => createCatalog(repository, inputs.registry),
+      canary: {
+        findBlocker: async () => inputs.canaryCheck,
+        acquireSlot: async () => undefined,
+        getState: async () => undefined,
+      },
+      hasMergedRevert: async () => inputs.hasMergedRevert,
+      ensurePullRequest: async () => inputs.proposalResult,
+    },
+  };
+  const observation = {
+    ...context,
+    autoscaler: observed,
+    otherAutoscalers: [],
+    rollout: rollout && buildRollout(rollout),
+    canWrite,
+    isPaused,
+    isPassive: false,
+    blocker,
+  };
+  const step = await runPass(createObservedCluster(context, observation), createCanarySlot(context));
+  if (step.kind === 'conclusion') return step;
+  return patches.length > 0 ? { patch: patches[0] } : { rollout: step.getObservation().rollout };
+}
+
+/** A patch or a record as its phase and its last failure's hold; a conclusion as its status, reason and wait cause. */
+export function formatStep(step) {
+  if (step.kind === 'conclusion')
+    return [step.condition.status, step.condition.reason, step.waitingFor].filter(Boolean).join(' ');
+  const { phase, failures, unhealthy, bakeEndsAt } = (step.patch ?? step).rollout;
+  return [
+    step.patch ? 'patch' : 'record',
+    phase,
+    failures.at(-1)?.hold,
+    unhealthy && 'unhealthy',
+    bakeEndsAt && 'baking',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
 /**
- * Resolves the image for `version` from `registry`, evaluates the ClusterRole of `install`, and returns the condition
- * of a manual dry run, with the fields of the `image_resolved` log event as `resolutionLog`.
+ * Returns the condition of a manual dry run on `version`, with `registry` and the ClusterRole of `install`, and the
+ * fields of the `image_resolved` log event as `resolutionLog`.
  */
 export async function planDryRun({ version, install, registry, settings }) {
-  const minor = parseMinor(version);
-  const autoscaler = buildAutoscaler({ install });
   let resolutionLog;
-  const resolution = await resolveImage(
-    {
-      getCatalog: async (repository) => createCatalog(repository, registry),
-      log: (_level, _event, fields) => (resolutionLog = fields),
-    },
-    { minor, settings: { ...DEFAULT_SETTINGS, ...settings }, running: parseImage(autoscaler.image) },
-  );
   const { rules } = buildAutoscalerObjects(install).find(({ kind }) => kind === 'ClusterRole');
-  const denied = listRequirements(autoscaler, getEffectiveVersion(resolution.target?.tag, minor)).filter(
-    (requirement) => !rules.some((rule) => isAllowedByRule(rule, requirement)),
-  );
-  const { condition } = planAction({
-    autoscaler,
-    cluster: { minor },
+  const { condition } = await runFirstPass({
+    autoscaler: buildAutoscaler({ install }),
+    cluster: { minor: parseMinor(version) },
     settings,
     request: { trigger: 'manual' },
-    inputs: { resolution, accessReview: { denied, findings: [] } },
+    inputs: { registry, isDenied: (access) => !rules.some((rule) => isAllowedByRule(rule, access)) },
     canWrite: false,
+    log: (_level, _event, fields) => (resolutionLog = fields),
   });
   return { ...condition, resolutionLog };
 }

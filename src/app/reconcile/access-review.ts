@@ -1,9 +1,12 @@
 import type { Autoscaler } from '../../domain/autoscaler/autoscaler.ts';
 import { createNotCheckedFinding, type Finding } from '../../domain/model/outcome.ts';
+import type { Access } from '../../domain/model/rbac.ts';
 import type { Version } from '../../domain/model/version.ts';
 import type { AccessReview } from '../../domain/preflight/access-review.ts';
 import { type AccessRequirement, listRequiredApis, listRequirements } from '../../domain/preflight/access.ts';
 import { ExternalError } from '../../util/errors.ts';
+import { runBestEffort } from './best-effort.ts';
+import type { ReconcileContext } from './observe.ts';
 import type { Kubernetes } from './ports.ts';
 
 /** Without `canWrite`, a denial becomes a `not-checked` finding. Any other `error` is rethrown. */
@@ -38,4 +41,16 @@ export async function reviewRelease(
     ...listRequiredApis(autoscaler, version).map(async (api) => ((await kubernetes.isApiServed(api)) ? [] : [api])),
   ]);
   return { ...review, unservedApis: unservedApis.flat() };
+}
+
+/** Whether the autoscaler's service account lacks any of `accesses`. Undefined if the review fails. */
+export async function isAccessDenied(
+  context: ReconcileContext,
+  autoscaler: Autoscaler,
+  accesses: Access[],
+): Promise<boolean | undefined> {
+  const denied = await runBestEffort(context, 'review the denied access', () =>
+    context.kubernetes.listDeniedAccess(autoscaler, accesses),
+  );
+  return denied && denied.length > 0;
 }

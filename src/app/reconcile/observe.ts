@@ -9,13 +9,17 @@ import {
 import type { ClusterInfo } from '../../domain/model/cluster.ts';
 import { createCondition, type SyncCondition } from '../../domain/model/outcome.ts';
 import type { Settings } from '../../domain/model/settings.ts';
-import { createFinishAction, type FinishAction } from '../../domain/plan/action.ts';
 import { checkGitOpsOwner } from '../../domain/plan/blockers.ts';
+import type { Conclusion } from '../../domain/plan/conclusion.ts';
 import type { Observation } from '../../domain/plan/observation.ts';
 import { selectPausedRollout } from '../../domain/plan/pause.ts';
+import { resumePendingUpdate } from '../../domain/plan/proposal-schedule.ts';
 import type { ReconcileRequest } from '../../domain/plan/request.ts';
+import type { DeploymentPatch } from '../../domain/plan/write.ts';
 import { isActive, type RolloutState, STATE_ANNOTATION } from '../../domain/rollout/state.ts';
+import type { ExternalError } from '../../util/errors.ts';
 import type { Kubernetes, Ports } from './ports.ts';
+import { createSignalReader, type SignalReader } from './signal-reader.ts';
 
 /** What lasts throughout one reconciliation. */
 export interface ReconcileContext {
@@ -25,34 +29,82 @@ export interface ReconcileContext {
   cluster: ClusterInfo;
   settings: Settings;
   tagBlocker?: SyncCondition;
-  /** The state that `recordRollout` last stored. */
+  /** The state that was last stored outside the cluster. */
   recordedRollout?: RolloutState;
 }
 
-export const getServerTimeMs = ({ ports, kubernetes }: ReconcileContext): number =>
+/** One version of the Deployment, and the reads that belong to it. */
+export interface ObservedCluster extends ReconcileContext, SignalReader {
+  kind: 'observed';
+  /** With the current time, and the signals that have been read so far. */
+  getObservation: () => Observation;
+  /** The same reads, for a changed observation. */
+  extend: (changes: Partial<Observation>, contextChanges?: Partial<ReconcileContext>) => ObservedCluster;
+}
+
+interface AbsentAutoscaler {
+  kind: 'absent';
+  condition: SyncCondition;
+}
+
+/** The result of a pass or of a part of one. An observed cluster makes the reconciliation start over from it. */
+export type Step =
+  | Conclusion
+  | ObservedCluster
+  | AbsentAutoscaler
+  /** The patch was sent, and may have been applied. */
+  | { kind: 'interrupted'; result: ExternalError; pendingPatch: DeploymentPatch };
+
+const getServerTimeMs = ({ ports, kubernetes }: ReconcileContext): number =>
   ports.getNowMs() + kubernetes.getClockOffsetMs();
 
-/**
- * Reads the Deployment at `deploymentRef`, or without it searches the cluster. `otherAutoscalers` is the result of an
- * earlier search. Finishes if there is no autoscaler to reconcile.
- */
+/** Reads the Deployment at `deploymentRef`, or without it searches the cluster. `otherAutoscalers` is the result of an earlier search. */
 export async function observeCluster(
   context: ReconcileContext,
   deploymentRef?: NamespacedName,
   otherAutoscalers?: Autoscaler[],
-): Promise<Observation | FinishAction> {
+): Promise<ObservedCluster | AbsentAutoscaler> {
   const configuredRef = context.settings.deployment;
   const autoscalers = await context.kubernetes.listAutoscalers(configuredRef ?? deploymentRef);
   const isSearch = configuredRef !== undefined || deploymentRef === undefined;
   const running = autoscalers.filter(hasReplicas);
   // A second autoscaler must not keep the first one's rollout from completing.
   const autoscaler = running.length > 1 ? (running.find(hasActiveRollout) ?? running[0]) : running[0];
-  if (!autoscaler) return isSearch ? createFinishAction(createInactiveCondition(autoscalers)) : observeCluster(context);
-  return buildObservation(
+  if (!autoscaler)
+    return isSearch ? { kind: 'absent', condition: createInactiveCondition(autoscalers) } : observeCluster(context);
+  return observeDeployment(
     context,
     autoscaler,
     isSearch ? running.filter((other) => other !== autoscaler) : otherAutoscalers,
   );
+}
+
+export function observeAgain(cluster: ObservedCluster): Promise<ObservedCluster | AbsentAutoscaler> {
+  const { autoscaler, otherAutoscalers } = cluster.getObservation();
+  return observeCluster(cluster, autoscaler, otherAutoscalers);
+}
+
+export function observeDeployment(
+  context: ReconcileContext,
+  autoscaler: Autoscaler,
+  otherAutoscalers?: Autoscaler[],
+): ObservedCluster {
+  return createObservedCluster(context, resumePendingUpdate(buildObservation(context, autoscaler, otherAutoscalers)));
+}
+
+export function createObservedCluster(
+  context: ReconcileContext,
+  observation: Observation,
+  reader = createSignalReader(context, observation.autoscaler, () => getServerTimeMs(context)),
+): ObservedCluster {
+  return {
+    ...context,
+    ...reader,
+    kind: 'observed',
+    getObservation: () => ({ ...observation, nowMs: getServerTimeMs(context), signals: reader.getSignals() }),
+    extend: (changes, contextChanges) =>
+      createObservedCluster({ ...context, ...contextChanges }, { ...observation, ...changes }, reader),
+  };
 }
 
 function decodeAnnotation({ annotations }: Autoscaler): DecodedRollout | undefined {
@@ -65,7 +117,7 @@ function hasActiveRollout(autoscaler: Autoscaler): boolean {
   return decoded?.kind === 'decoded' && isActive(decoded.rollout);
 }
 
-export function buildObservation(
+function buildObservation(
   context: ReconcileContext,
   autoscaler: Autoscaler,
   otherAutoscalers?: Autoscaler[],
@@ -86,7 +138,6 @@ export function buildObservation(
       ? selectPausedRollout(annotated, recordedRollout ?? pausedRollout)
       : undefined;
   return {
-    kind: 'observation',
     request: convertToServerTime(request, kubernetes.getClockOffsetMs()),
     cluster,
     settings,
@@ -99,7 +150,7 @@ export function buildObservation(
     canWrite: isOwnRollout && settings.mode === 'apply' && (!tagBlocker || activeRollout !== undefined),
     isPassive,
     isPaused: paused !== undefined,
-    inputs: {},
+    signals: {},
   };
 }
 

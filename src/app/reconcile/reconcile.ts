@@ -1,141 +1,128 @@
-import { formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
+// The one path behind every trigger and command. It never sleeps: `getRequeueDelayMs` says when to call it again.
+import { checkAmbiguity, formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
+import type { ClusterInfo } from '../../domain/model/cluster.ts';
 import { createCondition } from '../../domain/model/outcome.ts';
 import { applyClusterTags, type Settings } from '../../domain/model/settings.ts';
-import {
-  createFinishAction,
-  type DeploymentPatch,
-  type FinishAction,
-  WAIT_FOR_CONTROL_PLANE,
-} from '../../domain/plan/action.ts';
-import { buildResult, type ReconcileProgress } from '../../domain/plan/build-result.ts';
+import { buildResult, type ReconcileEnding } from '../../domain/plan/build-result.ts';
 import { checkClusterState, checkMode } from '../../domain/plan/cluster-gates.ts';
+import { addHealth, addPausedRollback, findUnreportedResult, isImpliedByResult } from '../../domain/plan/conclude.ts';
+import { type Conclusion, createConclusion, WAIT_FOR_CONTROL_PLANE } from '../../domain/plan/conclusion.ts';
 import { isObservedWhileOff } from '../../domain/plan/pause.ts';
-import { planUpdate } from '../../domain/plan/plan-update.ts';
 import type { ReconcileRequest } from '../../domain/plan/request.ts';
 import type { ReconcileResult } from '../../domain/plan/result.ts';
-import type { CanaryRequest } from '../../domain/rollout/canary-admission.ts';
-import { isActive, type RolloutState, wasRolledBack } from '../../domain/rollout/state.ts';
-import { catchExternalError, ConflictError } from '../../util/errors.ts';
-import { runBestEffort } from './best-effort.ts';
-import { executeAction } from './execute.ts';
-import { observeCluster, type ReconcileContext } from './observe.ts';
+import { catchExternalError, ConflictError, ExternalError } from '../../util/errors.ts';
+import { advanceRollout } from './advance-rollout.ts';
+import { type CanarySlot, createCanarySlot } from './canary-slot.ts';
+import { observeCluster, type ObservedCluster, type ReconcileContext, type Step } from './observe.ts';
 import type { Ports } from './ports.ts';
+import { readHealth } from './read-health.ts';
+import { pollForMerge, reconcileSource } from './reconcile-source.ts';
+import { updateImage } from './update-image.ts';
+import { verifyImage } from './verify-image.ts';
+import { removeManagedFieldsEntry } from './write-rollout.ts';
 
-interface AcquiredSlot {
-  request: CanaryRequest;
-  /** The `startedAt` of the rollout that the Deployment had when the slot was acquired. */
-  previousStartedAt?: number;
-}
+// Each write and each conflict starts a pass. An update takes three or four.
+const MAX_PASS_COUNT = 30;
 
-// An update takes about 12 actions, and each conflict repeats them.
-const MAX_ACTION_COUNT = 200;
-
-const PATCHING = createFinishAction(
-  createCondition('waiting', 'verifying', 'The image is being patched.'),
-  'verification',
-);
-
-/** The one path behind every trigger and command. It never sleeps: `getRequeueDelayMs` says when to call it again. */
 export async function reconcileCluster(ports: Ports, request: ReconcileRequest): Promise<ReconcileResult> {
-  const progress: ReconcileProgress = {};
-  const finishOrError = await catchExternalError(() => connectAndReconcile(ports, request, progress));
-  return buildResult(request, progress, finishOrError, ports.getNowMs());
+  const ending = await catchExternalError(() => connectAndReconcile(ports, request));
+  return buildResult(request, ending instanceof ExternalError ? { result: ending } : ending, ports.getNowMs());
 }
 
-async function connectAndReconcile(
-  ports: Ports,
-  request: ReconcileRequest,
-  progress: ReconcileProgress,
-): Promise<FinishAction> {
+async function connectAndReconcile(ports: Ports, request: ReconcileRequest): Promise<ReconcileEnding> {
   const configuredSettings = ports.getSettings(request.cluster);
-  const checkOff = (settings: Settings, origin: string): FinishAction | undefined =>
+  const findOff = (settings: Settings, origin: string): Conclusion | undefined =>
     isObservedWhileOff(request.history, ports.getNowMs()) ? undefined : checkMode(settings, origin);
-  const earlyFinish = checkOff(configuredSettings, 'The configuration') ?? (await checkAwaitedUpdate(ports, request));
-  if (earlyFinish) return earlyFinish;
+  const earlyResult = findOff(configuredSettings, 'The configuration') ?? (await waitForUpdate(ports, request));
+  if (earlyResult) return { result: earlyResult };
 
-  const described = await ports.eks.describeCluster(request.cluster);
-  const cluster =
-    request.assumedMinor === undefined
-      ? described
-      : { ...described, minor: request.assumedMinor, actualMinor: described.minor };
-  progress.cluster = cluster;
+  const cluster = await describeCluster(ports, request);
   const tagResult = applyClusterTags(configuredSettings, cluster.tags);
   const settings = tagResult.kind === 'applied' ? tagResult.settings : configuredSettings;
   const tagBlocker =
     tagResult.kind === 'invalid' ? createCondition('blocked', 'invalid-tag', tagResult.message) : undefined;
-  const finish = checkOff(settings, 'A cluster tag') ?? checkClusterState(cluster);
-  if (finish) return finish;
+  const skipped = findOff(settings, 'A cluster tag') ?? checkClusterState(cluster);
+  if (skipped) return { cluster, result: skipped };
 
-  using kubernetes = ports.connectKubernetes(cluster);
-  return await runActions({ ports, kubernetes, request, cluster, settings, tagBlocker }, progress);
+  const ending = await catchExternalError(async () => {
+    using kubernetes = ports.connectKubernetes(cluster);
+    return await reconcileDeployment({ ports, kubernetes, request, cluster, settings, tagBlocker });
+  });
+  return { cluster, ...(ending instanceof ExternalError ? { result: ending } : ending) };
 }
 
 /** Costs one call per poll for the quarter of an hour that an upgrade takes. */
-async function checkAwaitedUpdate(
+async function waitForUpdate(
   { eks }: Ports,
   { cluster, updateId, history }: ReconcileRequest,
-): Promise<FinishAction | undefined> {
+): Promise<Conclusion | undefined> {
   // An active rollout is monitored through the upgrade.
   if (updateId === undefined || history.activeRollout) return undefined;
   return (await eks.getVersionUpdate(cluster, updateId))?.state === 'running' ? WAIT_FOR_CONTROL_PLANE : undefined;
 }
 
-async function runActions(context: ReconcileContext, progress: ReconcileProgress): Promise<FinishAction> {
-  let slot: AcquiredSlot | undefined;
+async function describeCluster({ eks }: Ports, { cluster, assumedMinor }: ReconcileRequest): Promise<ClusterInfo> {
+  const described = await eks.describeCluster(cluster);
+  return assumedMinor === undefined ? described : { ...described, minor: assumedMinor, actualMinor: described.minor };
+}
+
+/** Repeats the pass until it concludes. A write, a conflict and a search each give a newer observation to start from. */
+async function reconcileDeployment(context: ReconcileContext): Promise<ReconcileEnding> {
+  await using slot = createCanarySlot(context);
   let next = await observeCluster(context, context.request.history.deploymentRef);
-
-  for (let actionCount = 0; next.kind === 'observation'; actionCount++) {
-    const observation = next;
-    progress.observation = observation;
-    if (actionCount === MAX_ACTION_COUNT) {
-      const message = `Deployment ${formatNamespacedName(observation.autoscaler)} was modified concurrently throughout ${MAX_ACTION_COUNT} reconcile actions.`;
-      throw new ConflictError(message);
+  for (let passCount = 1; next.kind === 'observed'; passCount++) {
+    const cluster = next;
+    const step =
+      passCount > MAX_PASS_COUNT
+        ? createPassLimitError(cluster)
+        : await catchExternalError(() => runPass(cluster, slot));
+    if (!(step instanceof ExternalError) && (step.kind === 'observed' || step.kind === 'absent')) {
+      next = step;
+      continue;
     }
-    const action = planUpdate(observation);
-    if (action.kind === 'finish') {
-      if (slot) await releaseUnusedSlot(context, slot, observation.rollout);
-      return action;
-    }
-    if (action.kind === 'patchDeployment' && action.patch.image !== undefined)
-      await recordPendingPatch(context, progress, action.patch);
-    next = await executeAction(context, observation, action);
-    progress.pendingPatch = undefined;
-    if (action.kind === 'acquireCanarySlot' && next.kind === 'observation' && !next.inputs.slotBlocker)
-      slot = { request: action.request, previousStartedAt: observation.rollout?.startedAt };
+    const observation = cluster.getObservation();
+    const ending = step instanceof ExternalError || step.kind === 'conclusion' ? { result: step } : step;
+    slot.keepIfUsed(observation.rollout, { hasFailed: ending.result instanceof ExternalError });
+    return { ...ending, observation };
   }
-  if (slot) await releaseUnusedSlot(context, slot);
-  progress.observation = undefined;
-  return next;
+  return { result: createConclusion(next.condition) };
 }
 
-async function recordPendingPatch(
-  context: ReconcileContext,
-  progress: ReconcileProgress,
-  patch: DeploymentPatch,
-): Promise<void> {
-  const { ports, request } = context;
-  const result = buildResult(request, { ...progress, pendingPatch: patch }, PATCHING, ports.getNowMs());
-  // Without `rollout`, because the canary must not receive a state that is about to be replaced.
-  const pendingResult = {
-    ...result,
-    rollout: undefined,
-    pendingImage: patch.image,
-    outcome: { ...result.outcome, image: patch.image },
-  };
-  const recordResult = async (): Promise<void> => ports.recordPendingPatch?.(pendingResult);
-  // An outage could end the job of an unrecorded rollout, so none starts. A rollback never depends on the record.
-  if (wasRolledBack(patch.rollout)) await runBestEffort(context, 'record the pending patch', recordResult);
-  else await recordResult();
-  progress.pendingPatch = patch;
+const createPassLimitError = ({ getObservation }: ObservedCluster): ExternalError =>
+  new ConflictError(
+    `Deployment ${formatNamespacedName(getObservation().autoscaler)} was modified during each of ${MAX_PASS_COUNT} attempts.`,
+  );
+
+/** The cluster's work comes first, so that a Git host delays none of it. */
+export async function runPass(cluster: ObservedCluster, slot: CanarySlot): Promise<Step> {
+  if (cluster.request.verifiesOnly) return verifyImage(cluster);
+  const unchanged = await pollForMerge(cluster);
+  if (unchanged) return unchanged;
+
+  const step =
+    (await removeManagedFieldsEntry(cluster)) ??
+    (await advanceRollout(cluster)) ??
+    (await selectAndReport(cluster, slot));
+  return step.kind === 'conclusion' ? reconcileSource(cluster, step) : step;
 }
 
-/** A cluster that got a slot and then did not patch must not keep other clusters waiting. */
-async function releaseUnusedSlot(
-  context: ReconcileContext,
-  { request, previousStartedAt = -Infinity }: AcquiredSlot,
-  rollout?: RolloutState,
-): Promise<void> {
-  // A used slot is released by the write that stores the rollout's result, so that no cluster is admitted in between.
-  if (rollout && (isActive(rollout) || rollout.startedAt > previousStartedAt)) return;
-  await runBestEffort(context, 'release the canary slot', async () => context.ports.canary?.releaseSlot(request));
+/** Updates the image unless a finished rollout must be reported first, and adds the health to the conclusion. */
+async function selectAndReport(cluster: ObservedCluster, slot: CanarySlot): Promise<Step> {
+  const observation = cluster.getObservation();
+  const { autoscaler, otherAutoscalers = [], settings } = observation;
+  const unreported = findUnreportedResult(observation);
+  const blocker =
+    (unreported?.isOwn ? unreported.condition : undefined) ??
+    checkMode(settings, 'The configuration or a cluster tag')?.condition ??
+    checkAmbiguity([autoscaler, ...otherAutoscalers]);
+  const step = blocker ? createConclusion(blocker) : await updateImage(cluster, slot);
+  if (step.kind !== 'conclusion') return step;
+  if (!unreported || !(unreported.isOwn || isImpliedByResult(step.condition)))
+    return addHealth(await readHealth(cluster), step);
+
+  // The result of a failed rollout already states the autoscaler's health.
+  const result = { ...createConclusion(unreported.condition), registryFindings: step.registryFindings };
+  return result.condition.status === 'updated'
+    ? addHealth(await readHealth(cluster), result)
+    : addPausedRollback(observation, result);
 }

@@ -7,7 +7,7 @@ import { createCondition, type SyncCondition } from '../model/outcome.ts';
 import { IMAGE_TAG, MODE_TAG, PRODUCT, type Settings } from '../model/settings.ts';
 import type { Target } from '../releases/selection.ts';
 import { getManagedImage, getRequestedImage, type ImageFailure, type RolloutState } from '../rollout/state.ts';
-import { getHealth } from './health-check.ts';
+import { getHealth } from './health.ts';
 import type { Observation } from './observation.ts';
 
 export interface ProposedUpdate {

@@ -6,14 +6,16 @@ import { applyIgnoredFindings, buildOutcome, createCondition, createFailedCondit
 import { getReasonDetails } from '../model/reasons.ts';
 import { formatMinor } from '../model/version.ts';
 import { getPatchedAt, getRequestedImage, isActive, type RolloutState } from '../rollout/state.ts';
-import { createFinishAction, type DeploymentPatch, type FinishAction } from './action.ts';
+import { createConclusion, type Conclusion } from './conclusion.ts';
 import { hasImageChanged, type Observation } from './observation.ts';
-import { advanceBaseline } from './plan-passive.ts';
+import { advanceBaseline } from './passive.ts';
 import type { ActiveRollout, ReconcileRequest } from './request.ts';
 import type { ReconcileResult } from './result.ts';
+import type { DeploymentPatch } from './write.ts';
 
-/** How far a reconciliation got. */
-export interface ReconcileProgress {
+/** How a reconciliation ended, and how far it got. */
+export interface ReconcileEnding {
+  result: Conclusion | ExternalError;
   cluster?: ClusterInfo;
   observation?: Observation;
   /** An image patch that was sent, and whose response has not arrived. */
@@ -22,20 +24,14 @@ export interface ReconcileProgress {
 
 const NEW_CLUSTER_PERIOD_MS = 2 * HOUR_MS;
 
-export function buildResult(
-  request: ReconcileRequest,
-  progress: ReconcileProgress,
-  finishOrError: FinishAction | ExternalError,
-  nowMs: number,
-): ReconcileResult {
-  const { cluster, observation } = progress;
-  const externalError = finishOrError instanceof ExternalError ? finishOrError : undefined;
-  const activeRollout = findActiveRollout(request, progress, externalError);
-  const finish =
-    finishOrError instanceof ExternalError ? createFinishAction(createFailedCondition(finishOrError)) : finishOrError;
-  const newClusterWait = activeRollout ? undefined : checkNewCluster(request, finish, nowMs, cluster);
+export function buildResult(request: ReconcileRequest, ending: ReconcileEnding, nowMs: number): ReconcileResult {
+  const { cluster, observation, result: result } = ending;
+  const externalError = result instanceof ExternalError ? result : undefined;
+  const activeRollout = findActiveRollout(request, ending, externalError);
+  const conclusion = result instanceof ExternalError ? createConclusion(createFailedCondition(result)) : result;
+  const newClusterWait = activeRollout ? undefined : checkNewCluster(request, conclusion, nowMs, cluster);
   const { condition, waitingFor, health, pendingUpdate, hasPendingRollback, proposalRecord, deferral } =
-    newClusterWait ?? finish;
+    newClusterWait ?? conclusion;
 
   // From the patch on, each outcome of the job names both images. An autoscaler that is in sync has no other.
   const namedRollout =
@@ -67,7 +63,7 @@ export function buildResult(
     baseline: observation?.isPassive ? advanceBaseline(observation, health) : undefined,
     mode: observation?.settings.mode,
     hasSearched: observation?.otherAutoscalers !== undefined,
-    hasReadLog: observation?.inputs.leaderLog !== undefined,
+    hasReadLog: observation?.signals.leaderLog !== undefined,
     isPaused: observation?.isPaused,
   };
 }
@@ -83,7 +79,7 @@ const summarizeRollout = (rollout: RolloutState): ActiveRollout => ({
 
 function findActiveRollout(
   request: ReconcileRequest,
-  { observation, pendingPatch }: ReconcileProgress,
+  { observation, pendingPatch }: ReconcileEnding,
   error?: ExternalError,
 ): ActiveRollout | undefined {
   if (error?.reason === 'cluster-not-found') return undefined;
@@ -100,14 +96,14 @@ function findActiveRollout(
 /** Only a manual request reports immediately that a new cluster is not set up. */
 function checkNewCluster(
   { trigger, requestedAt }: ReconcileRequest,
-  { condition }: FinishAction,
+  { condition }: Conclusion,
   nowMs: number,
   cluster?: ClusterInfo,
-): FinishAction | undefined {
+): Conclusion | undefined {
   if (!cluster || trigger === 'manual' || !getReasonDetails(condition.reason)?.isExpectedOnNewCluster) return undefined;
   const createdAt = trigger === 'creation' ? requestedAt : cluster.createdAt;
   if (nowMs - createdAt >= NEW_CLUSTER_PERIOD_MS) return undefined;
-  return createFinishAction(
+  return createConclusion(
     createCondition('waiting', 'cluster-new', `The cluster is new. ${condition.message}`),
     'new-cluster',
   );

@@ -2,26 +2,26 @@
 import type { ClusterInfo } from '../model/cluster.ts';
 import { createCondition } from '../model/outcome.ts';
 import type { Settings } from '../model/settings.ts';
-import { createFinishAction, type FinishAction } from './action.ts';
+import { createConclusion, type Conclusion } from './conclusion.ts';
 
-export const checkMode = ({ mode }: Settings, source: string): FinishAction | undefined =>
+export const checkMode = ({ mode }: Settings, source: string): Conclusion | undefined =>
   mode === 'off'
-    ? createFinishAction(createCondition('skipped', 'off', `${source} sets the mode of this cluster to off.`))
+    ? createConclusion(createCondition('skipped', 'off', `${source} sets the mode of this cluster to off.`))
     : undefined;
 
-export function checkClusterState({ state }: ClusterInfo): FinishAction | undefined {
+export function checkClusterState({ state }: ClusterInfo): Conclusion | undefined {
   switch (state) {
     case 'creating':
-      return createFinishAction(
+      return createConclusion(
         createCondition('waiting', 'cluster-new', 'The cluster is being created.'),
         'new-cluster',
       );
     case 'inactive':
-      return createFinishAction(
+      return createConclusion(
         createCondition('skipped', 'not-managed', 'The cluster is being deleted, or has failed.'),
       );
     case 'unmanaged':
-      return createFinishAction(createCondition('skipped', 'not-managed', 'This is a connected or Outposts cluster.'));
+      return createConclusion(createCondition('skipped', 'not-managed', 'This is a connected or Outposts cluster.'));
     case 'active':
     case 'updating':
       return undefined;

@@ -5,10 +5,10 @@ import { parseTagMinor } from '../model/version.ts';
 import type { Target } from '../releases/selection.ts';
 import { findOperatorRevert, findOwnFailure, isCounted } from '../rollout/evidence.ts';
 import { getRequestedImage, isBaking, isInProgress, type RolloutState, wasRolledBack } from '../rollout/state.ts';
-import type { FinishAction } from './action.ts';
+import type { Conclusion } from './conclusion.ts';
 import type { Observation } from './observation.ts';
-import { canRestorePreviousImage } from './plan-rollback.ts';
 import { mayBeOpen, type Proposal, type UpdateProposal } from './proposal.ts';
+import { canRestorePreviousImage } from './rollback.ts';
 
 /** Undefined if `findings` hold an error that no edit of the source fixes. */
 export function createUpdateProposal({ tag, source }: Target, findings: Finding[]): UpdateProposal | undefined {
@@ -19,22 +19,22 @@ export function createUpdateProposal({ tag, source }: Target, findings: Finding[
 }
 
 /** Undefined if the pull request, if there is one, is left as it is. */
-export function findProposal(observation: Observation, finish: FinishAction): Proposal | undefined {
-  const { rollout, request, inputs } = observation;
+export function findProposal(observation: Observation, conclusion: Conclusion): Proposal | undefined {
+  const { rollout, request } = observation;
   const isMonitoring = rollout && (isInProgress(rollout) || (isBaking(rollout) && !request.proposesDuringBake));
-  if (isMonitoring || (finish.waitingFor && !['bake', 'window'].includes(finish.waitingFor))) return undefined;
-  if (finish.proposal) return finish.proposal;
+  if (isMonitoring || (conclusion.waitingFor && !['bake', 'window'].includes(conclusion.waitingFor))) return undefined;
+  if (conclusion.proposal) return conclusion.proposal;
 
   const record = request.history.proposalRecord;
   const hasNewResult = observation.isPassive && (rollout?.completedAt ?? 0) > (record?.checkedAt ?? 0);
   // A registry outage changes the target for a while, which is no reason to close a pull request.
-  const isTargetKnown = inputs.resolution?.findings.length === 0;
+  const isTargetKnown = conclusion.registryFindings?.length === 0;
   if (record?.pendingTag && mayBeOpen(record) && !isTargetKnown) {
     const isApplied = parseImage(observation.autoscaler.image).tag === record.pendingTag;
     if (!hasNewResult || !(isApplied || rollout?.phase === 'failed')) return undefined;
   }
   const proposal =
-    rollout && (findRevert(observation, rollout, finish) ?? findVerifiedUpdate(observation, rollout, finish));
+    rollout && (findRevert(observation, rollout, conclusion) ?? findVerifiedUpdate(observation, rollout, conclusion));
   return proposal ?? ((mayBeOpen(record) && isTargetKnown) || hasNewResult ? { kind: 'withdraw' } : undefined);
 }
 
@@ -44,7 +44,7 @@ function getValidTag(image: string): string | undefined {
   return TAG_PATTERN.test(tag) ? tag : undefined;
 }
 
-function findRevert(observation: Observation, rollout: RolloutState, { health }: FinishAction): Proposal | undefined {
+function findRevert(observation: Observation, rollout: RolloutState, { health }: Conclusion): Proposal | undefined {
   const { autoscaler, cluster, settings, isPassive } = observation;
   const isRestored = wasRolledBack(rollout);
   const hasFailed = rollout.phase === 'failed' || isRestored;
@@ -70,7 +70,7 @@ function findRevert(observation: Observation, rollout: RolloutState, { health }:
 function findVerifiedUpdate(
   { autoscaler, cluster, isPassive }: Observation,
   rollout: RolloutState,
-  { condition }: FinishAction,
+  { condition }: Conclusion,
 ): Proposal | undefined {
   const tag = getValidTag(getRequestedImage(rollout));
   if (isPassive || rollout.phase !== 'verified' || rollout.minor !== cluster.minor || !tag) return undefined;

@@ -4,10 +4,10 @@ import type { Outcome } from '../model/outcome.ts';
 import { isPodStartFailure } from '../model/reasons.ts';
 import type { Mode } from '../model/settings.ts';
 import type { RolloutState } from '../rollout/state.ts';
-import type { FinishAction } from './action.ts';
+import type { Conclusion } from './conclusion.ts';
 import { type ActiveRollout, type Baseline, isLongWait, type ReconcileHistory } from './request.ts';
 
-export interface ReconcileResult extends Omit<FinishAction, 'kind' | 'condition' | 'proposal'> {
+export interface ReconcileResult extends Omit<Conclusion, 'kind' | 'condition' | 'proposal' | 'registryFindings'> {
   outcome: Outcome;
   /** The external error that ended the reconciliation. */
   error?: { reason: ExternalErrorReason; retryable: boolean };

@@ -1,18 +1,16 @@
 // Whether an image that has failed on the cluster may be tried again now.
 import { formatTimestamp } from '../../util/time.ts';
 import { parseImage } from '../model/image.ts';
-import { createCondition } from '../model/outcome.ts';
+import { createCondition, type SyncCondition } from '../model/outcome.ts';
+import type { Access } from '../model/rbac.ts';
 import { isLowerPatch } from '../model/version.ts';
 import type { Target } from '../releases/selection.ts';
 import { getBackoffEnd, getRetryTime, isCounted, MAX_CHANGE_RETRY_COUNT } from '../rollout/evidence.ts';
 import { explainFailure } from '../rollout/rollout-condition.ts';
 import type { ImageFailure } from '../rollout/state.ts';
-import { type Action, createFinishAction } from './action.ts';
-import { getHealth, loadLeaderLog } from './health-check.ts';
-import { hasInputs, type Observation } from './observation.ts';
+import type { ProposedUpdate } from './blockers.ts';
+import type { Observation } from './observation.ts';
 import { isForced } from './request.ts';
-
-const REVERT_MERGED = 'It was reverted in the source';
 
 export function appliesToTarget(failure: ImageFailure, target: Target): boolean {
   const { repository, tag } = parseImage(failure.image);
@@ -22,37 +20,37 @@ export function appliesToTarget(failure: ImageFailure, target: Target): boolean 
   return target.source === 'override' ? isSameTag && failure.wasOverride : isSameTag || isLowerPatch(target.tag, tag);
 }
 
-/** Undefined if none of `failures` keeps `target` from the cluster. */
-export function planPastFailures(
-  observation: Observation,
-  target: Target,
-  failures: ImageFailure[],
-): Action | undefined {
-  const { request } = observation;
-  for (const failure of failures.toReversed()) {
-    const isSameTag = parseImage(failure.image).tag === target.tag;
-    // One request makes one attempt, even with `force`.
-    if (isSameTag && failure.failedAt >= request.requestedAt) return planBlock(observation, target, failure);
-    if (isForced(request, target.tag) || !appliesToTarget(failure, target) || failure.hold === 'none') continue;
-    const action = isSameTag ? planRetry(observation, target, failure) : planBlock(observation, target, failure);
-    if (action) return action;
-  }
-  return undefined;
+export const isFailureOfTag = ({ image }: ImageFailure, tag?: string): boolean => parseImage(image).tag === tag;
+
+/** One request makes one attempt, even with `force`. */
+const isOwnAttempt = ({ request }: Observation, target: Target, failure: ImageFailure): boolean =>
+  isFailureOfTag(failure, target.tag) && failure.failedAt >= request.requestedAt;
+
+/** The failures that can keep the update from the cluster, newest first. */
+export function listRelevantFailures(observation: Observation, { target, failures }: ProposedUpdate): ImageFailure[] {
+  const isOverridden = isForced(observation.request, target.tag);
+  return failures
+    .toReversed()
+    .filter(
+      (failure) =>
+        isOwnAttempt(observation, target, failure) ||
+        (!isOverridden && appliesToTarget(failure, target) && failure.hold !== 'none'),
+    );
 }
 
 /** `nextAttempt` completes "The next attempt is". With neither it nor a retry time, the image is quarantined. */
-function planBlock(
+export function createRetryCondition(
   { autoscaler, cluster, nowMs }: Observation,
   target: Target,
   failure: ImageFailure,
   nextAttempt = formatRetryTime(getRetryTime(failure), nowMs),
   quarantineNote = '',
-): Action {
+): SyncCondition {
   const cause = `${parseImage(failure.image).tag} failed on this cluster at ${formatTimestamp(failure.failedAt)}: ${failure.message}`;
   const condition = nextAttempt
     ? createCondition('blocked', 'retry-later', `The next attempt is ${nextAttempt}. ${cause}`)
     : createCondition('blocked', 'quarantined', `${target.tag} is quarantined, because ${cause}${quarantineNote}`);
-  return createFinishAction({ ...condition, findings: explainFailure(autoscaler, cluster.minor, failure) });
+  return { ...condition, findings: explainFailure(autoscaler, cluster.minor, failure) };
 }
 
 function formatRetryTime(retryAt: number | undefined, nowMs: number): string {
@@ -60,39 +58,58 @@ function formatRetryTime(retryAt: number | undefined, nowMs: number): string {
   return retryAt > nowMs ? `after ${formatTimestamp(retryAt)}` : 'at the next reconciliation';
 }
 
-function planRetry(observation: Observation, target: Target, failure: ImageFailure): Action | undefined {
-  const { settings, inputs, isPassive, nowMs } = observation;
-  const block = (nextAttempt?: string): Action => planBlock(observation, target, failure, nextAttempt);
-  const requireForce = (cause: string): Action =>
-    planBlock(observation, target, failure, '', ` ${cause}, so only \`--force\` retries it.`);
+const createForcedRetryCondition = (
+  observation: Observation,
+  target: Target,
+  failure: ImageFailure,
+  cause: string,
+): SyncCondition =>
+  createRetryCondition(observation, target, failure, '', ` ${cause}, so only \`--force\` retries it.`);
+
+export const createMergedRevertCondition = (
+  observation: Observation,
+  target: Target,
+  failure: ImageFailure,
+): SyncCondition => createForcedRetryCondition(observation, target, failure, 'It was reverted in the source');
+
+const isContainerChanged = (
+  { autoscaler }: Observation,
+  { containerHash = autoscaler.containerHash }: ImageFailure,
+): boolean => containerHash !== autoscaler.containerHash;
+
+/** The access to review, if a grant of it would end the quarantine of `failure`. */
+export function findDeniedAccess(observation: Observation, failure: ImageFailure): Access[] | undefined {
+  const isQuarantined = getRetryTime(failure) === undefined && !isContainerChanged(observation, failure);
+  return isQuarantined && failure.isDenialConfirmed ? failure.diagnosis?.deniedAccess : undefined;
+}
+
+/** Undefined if a retry is due. `isStillDenied` is the review of `findDeniedAccess`, if there was one. */
+export function findRetryBlocker(
+  observation: Observation,
+  target: Target,
+  failure: ImageFailure,
+  isStillDenied?: boolean,
+): SyncCondition | undefined {
+  const { isPassive, nowMs } = observation;
+  if (isOwnAttempt(observation, target, failure) || !isFailureOfTag(failure, target.tag))
+    return createRetryCondition(observation, target, failure);
   // A controller's image returns to the previous one only by a merged revert.
-  if (isPassive && isCounted(failure)) return requireForce(REVERT_MERGED);
+  if (isPassive && isCounted(failure)) return createMergedRevertCondition(observation, target, failure);
 
   const scheduledAt = getRetryTime(failure);
   if (scheduledAt === undefined) {
     if ((failure.changeRetryCount ?? 0) >= MAX_CHANGE_RETRY_COUNT)
-      return requireForce(`It has failed again after ${MAX_CHANGE_RETRY_COUNT} changes`);
-    const change = detectChange(observation, failure);
-    if (change !== true) return change || block();
+      return createForcedRetryCondition(
+        observation,
+        target,
+        failure,
+        `It has failed again after ${MAX_CHANGE_RETRY_COUNT} changes`,
+      );
+    if (!isContainerChanged(observation, failure) && isStillDenied !== false)
+      return createRetryCondition(observation, target, failure);
   }
   const retryAt = scheduledAt ?? getBackoffEnd(failure);
-  if (nowMs < retryAt) return block(formatRetryTime(retryAt, nowMs));
-
-  const read = loadLeaderLog(observation);
-  if (read) return read;
-  if (getHealth(observation).kind !== 'healthy') return block('once the autoscaler is healthy');
-  if (!settings.source || isPassive) return undefined;
-  if (!hasInputs(inputs, 'hasMergedRevert'))
-    return { kind: 'findMergedRevert', source: settings.source, tag: target.tag };
-  if (inputs.hasMergedRevert === undefined) return block('once the Git host shows that no revert was merged');
-  return inputs.hasMergedRevert ? requireForce(REVERT_MERGED) : undefined;
-}
-
-/** Whether an input of the quarantined `failure` has changed, or the read that shows it. */
-function detectChange({ autoscaler, inputs }: Observation, failure: ImageFailure): boolean | Action {
-  const { containerHash = autoscaler.containerHash, diagnosis, isDenialConfirmed } = failure;
-  if (containerHash !== autoscaler.containerHash) return true;
-  if (!isDenialConfirmed || !diagnosis?.deniedAccess) return false;
-  if (!hasInputs(inputs, 'isStillDenied')) return { kind: 'reviewDenial', accesses: diagnosis.deniedAccess };
-  return inputs.isStillDenied === false;
+  return nowMs < retryAt
+    ? createRetryCondition(observation, target, failure, formatRetryTime(retryAt, nowMs))
+    : undefined;
 }

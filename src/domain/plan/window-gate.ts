@@ -3,12 +3,12 @@ import { isStopped } from '../autoscaler/health.ts';
 import { findNextOpening } from '../model/maintenance-window.ts';
 import { createCondition } from '../model/outcome.ts';
 import { parseTagMinor } from '../model/version.ts';
-import { createFinishAction, type FinishAction } from './action.ts';
-import { getHealth } from './health-check.ts';
+import { createConclusion, type Conclusion } from './conclusion.ts';
+import { getHealth } from './health.ts';
 import { type Observation, parseEffectiveImage } from './observation.ts';
 
 /** Undefined if a new image may be patched now. A stopped autoscaler on another minor has nothing left to interrupt. */
-export function checkMaintenanceWindow(observation: Observation): FinishAction | undefined {
+export function checkMaintenanceWindow(observation: Observation): Conclusion | undefined {
   const { settings, request, cluster, nowMs } = observation;
   if (request.ignoresWindow || request.assumedMinor !== undefined) return undefined;
   const opensAt = findNextOpening(settings.maintenanceWindows, nowMs);
@@ -22,5 +22,5 @@ export function checkMaintenanceWindow(observation: Observation): FinishAction |
     'outside-window',
     `The next maintenance window opens at ${windowOpensAt}.`,
   );
-  return createFinishAction({ ...condition, windowOpensAt }, request.dryRun ? undefined : 'window');
+  return createConclusion({ ...condition, windowOpensAt }, request.dryRun ? undefined : 'window');
 }

@@ -1,8 +1,8 @@
 // What follows from a failure of the new image: whether it is rolled back, and whether it is quarantined.
 import { DAY_MS } from '../../util/time.ts';
 import { formatKubectlCommand } from '../autoscaler/autoscaler.ts';
-import type { Pod } from '../autoscaler/pod.ts';
-import { hasUpdateSince } from '../model/control-plane.ts';
+import type { Diagnosis } from '../autoscaler/log-diagnosis.ts';
+import { hasUpdateSince, type VersionUpdate } from '../model/control-plane.ts';
 import { parseImage } from '../model/image.ts';
 import type { Finding } from '../model/outcome.ts';
 import { type Minor, parseTagMinor } from '../model/version.ts';
@@ -16,10 +16,10 @@ import {
   type RolloutState,
 } from '../rollout/state.ts';
 import { transitionRollout } from '../rollout/transition.ts';
-import { type Action, buildPatch, loadMissingInputs, planTransition } from './action.ts';
-import { describeFailure, loadPodLog, startImageAnalysis } from './health-check.ts';
-import { hasContainerChanged, hasInputs, haveFlagsChanged, type Observation } from './observation.ts';
+import { startImageAnalysis } from './health.ts';
+import { hasContainerChanged, haveFlagsChanged, type Observation } from './observation.ts';
 import { formatPause } from './pause.ts';
+import type { RolloutWrite } from './write.ts';
 
 /** Whether `image`, which was not seen working, can work on Kubernetes `minor`. */
 export function isRestorableImage(image: string, minor: Minor): boolean {
@@ -31,25 +31,29 @@ export function isRestorableImage(image: string, minor: Minor): boolean {
 export const canRestorePreviousImage = ({ previous, previousImage }: RolloutState, minor: Minor): boolean =>
   previous.wasRestorable || isRestorableImage(previousImage, minor);
 
-export function planRollback(
+/** A failure, and what was read about its cause. */
+interface FailureEvidence extends RolloutFailure {
+  diagnosis: Diagnosis;
+  isDenialConfirmed?: boolean;
+  /** Undefined if EKS did not respond. */
+  versionUpdates?: VersionUpdate[];
+  /** Set if admission control has denied the rollback. */
+  patchDenial?: string;
+}
+
+/** The write has an image unless the rollback is skipped. */
+export function decideRollback(
   observation: Observation,
   rollout: RolloutState,
-  rolloutFailure: RolloutFailure,
-  pod?: Pod,
-): Action {
-  const read = loadPodLog(observation, pod, rolloutFailure) ?? loadMissingInputs(observation, 'versionUpdates');
-  if (read) return read;
-
-  const { autoscaler, inputs, nowMs } = observation;
-  const { message, diagnosis } = describeFailure(observation, rolloutFailure, pod);
-  if (diagnosis.deniedAccess && !hasInputs(inputs, 'isStillDenied'))
-    return { kind: 'reviewDenial', accesses: diagnosis.deniedAccess };
-
-  const rollbackBlocker = findRollbackBlocker(observation, rollout);
+  evidence: FailureEvidence,
+): RolloutWrite {
+  const { autoscaler, nowMs } = observation;
+  const { message, diagnosis } = evidence;
+  const rollbackBlocker = findRollbackBlocker(observation, rollout) ?? evidence.patchDenial;
   const { phase, retry, startedAt } = rollout;
   const attempt: ImageFailure = {
     image: getRequestedImage(rollout),
-    reason: rolloutFailure.reason,
+    reason: evidence.reason,
     message,
     failedAt: nowMs,
     wasOverride: rollout.isOverride,
@@ -59,28 +63,22 @@ export function planRollback(
     containerHash: autoscaler.containerHash,
     survivedMs: phase === 'verified' && !isBaking(rollout) ? nowMs - startedAt : findOwnFailure(rollout)?.survivedMs,
     diagnosis,
-    isDenialConfirmed: inputs.isStillDenied,
+    isDenialConfirmed: evidence.isDenialConfirmed,
   };
-  const failure = { ...attempt, ...selectHold(observation, rollout, attempt, rolloutFailure, !rollbackBlocker) };
+  const failure = { ...attempt, ...selectHold(observation, rollout, attempt, evidence, !rollbackBlocker) };
 
   if (rollbackBlocker !== undefined) {
     const conclusion = `It was not rolled back: ${rollbackBlocker}.`;
-    return planTransition(
-      observation,
-      rollout,
-      { kind: 'rollbackSkipped', failure, conclusion },
-      { type: 'Warning', reason: 'NotWorking', message: `${failure.message} ${conclusion}` },
-    );
+    return {
+      rollout: transitionRollout(rollout, { kind: 'rollbackSkipped', failure, conclusion }, nowMs),
+      event: { type: 'Warning', reason: 'NotWorking', message: `${failure.message} ${conclusion}` },
+    };
   }
   const { image, previousImage } = rollout;
   const analysis = startImageAnalysis(observation, previousImage);
   return {
-    kind: 'patchDeployment',
-    patch: buildPatch(
-      observation,
-      transitionRollout(rollout, { kind: 'rollbackStarted', failure, analysis }, nowMs),
-      previousImage,
-    ),
+    rollout: transitionRollout(rollout, { kind: 'rollbackStarted', failure, analysis }, nowMs),
+    image: previousImage,
     event: {
       type: 'Warning',
       reason: 'RolledBack',
@@ -96,7 +94,7 @@ const followsOperatorChange = (observation: Observation, rollout: RolloutState):
 
 /** In doubt, the previous image is restored. */
 function findRollbackBlocker(observation: Observation, rollout: RolloutState): string | undefined {
-  const { settings, cluster, inputs, nowMs } = observation;
+  const { settings, cluster, nowMs } = observation;
   if (!settings.rollback) return 'the configuration sets `rollback: false`';
   if (haveFlagsChanged(observation, rollout))
     return 'the flags were changed externally, and the previous image may reject them';
@@ -107,7 +105,7 @@ function findRollbackBlocker(observation: Observation, rollout: RolloutState): s
   if (observation.isPaused) return formatPause(settings.mode);
   if (rollout.wasPaused && nowMs - rollout.startedAt >= ROLLBACK_WINDOW_MS)
     return 'the patch is more than 24 hours old';
-  return inputs.patchDenial;
+  return undefined;
 }
 
 /** For a failure that the service would have rolled back without the pause. */
@@ -131,10 +129,10 @@ function selectHold(
   observation: Observation,
   rollout: RolloutState,
   attempt: ImageFailure,
-  { causedByImage }: RolloutFailure,
+  { causedByImage, versionUpdates = [] }: FailureEvidence,
   rollsBack: boolean,
 ): Pick<ImageFailure, 'hold' | 'retryAt'> {
-  const { cluster, request, inputs, isPassive, nowMs } = observation;
+  const { cluster, request, isPassive, nowMs } = observation;
   const { failedCall } = attempt.diagnosis ?? {};
   const backoffEnd = getBackoffEnd(attempt);
   // An attempt that shows nothing neither lifts an earlier failure nor uses up its retry.
@@ -144,7 +142,7 @@ function selectHold(
   const hasControlPlaneChanged =
     cluster.state === 'updating' ||
     cluster.minor !== rollout.minor ||
-    hasUpdateSince(inputs.versionUpdates ?? [], rollout.startedAt);
+    hasUpdateSince(versionUpdates, rollout.startedAt);
   if (hasControlPlaneChanged) return excuse('none', nowMs);
   if (!causedByImage) return excuse('day', nowMs + DAY_MS);
 

@@ -1,54 +1,56 @@
+// Completes a conclusion with the autoscaler's health, or with the result of its last rollout.
 import { formatShellCommand } from '../../util/text.ts';
 import type { Health } from '../autoscaler/health.ts';
 import { listImagePods } from '../autoscaler/pod.ts';
 import { formatArn } from '../model/cluster.ts';
-import type { Finding } from '../model/outcome.ts';
+import type { Finding, SyncCondition } from '../model/outcome.ts';
+import { getReasonDetails } from '../model/reasons.ts';
 import { PRODUCT } from '../model/settings.ts';
 import { getEffectiveVersion } from '../model/version.ts';
 import { checkKnownFaults } from '../preflight/preflight.ts';
-import { isInProgress } from '../rollout/state.ts';
-import type { Action, FinishAction } from './action.ts';
+import { getRolloutCondition } from '../rollout/rollout-condition.ts';
+import { getPatchedAt, isInProgress } from '../rollout/state.ts';
 import { adaptToAssumedVersion } from './assumed-version.ts';
 import { checkGitOpsOwner } from './blockers.ts';
-import { applyHealth, getHealth, loadHealthSignals } from './health-check.ts';
+import type { Conclusion } from './conclusion.ts';
+import { applyHealth, getHealth } from './health.ts';
+import { isRollbackDue } from './monitoring.ts';
 import { canAdvanceRollout, hasImageChanged, type Observation, parseEffectiveImage } from './observation.ts';
-import { isRollbackDue } from './plan-monitoring.ts';
-import { checkPausedRollback } from './plan-rollback.ts';
 import type { WaitCause } from './request.ts';
+import { checkPausedRollback } from './rollback.ts';
 
 /** Completes the condition with the health and the findings of the image that is set on the Deployment. */
-export function planFinish(observation: Observation, action: FinishAction): Action {
-  const read = loadHealthSignals(observation);
-  if (read) return read;
-
-  const { autoscaler, cluster, inputs } = observation;
+export function addHealth(observation: Observation, conclusion: Conclusion): Conclusion {
+  const { autoscaler, cluster, signals } = observation;
   const health = getHealth(observation);
-  const condition = applyHealth(observation, action.condition, health);
+  const condition = applyHealth(observation, conclusion.condition, health);
   const version = getEffectiveVersion(parseEffectiveImage(observation).tag, cluster.minor);
-  const podEnvironments = listImagePods(inputs.workload?.pods ?? [], autoscaler.image).map(
+  const podEnvironments = listImagePods(signals.workload?.pods ?? [], autoscaler.image).map(
     ({ environment }) => environment,
   );
   const findings = [
     ...checkUnverifiedRollout(observation),
     ...(isRolloutFailure(observation, health) ? checkPausedRollback(observation) : []),
     ...checkKnownFaults({ autoscaler, version, denied: [], live: { region: cluster.region, podEnvironments } }),
-    ...(inputs.resolution?.findings ?? []),
+    ...(conclusion.registryFindings ?? []),
     ...(condition.findings ?? []),
   ];
-  const desiredImage = action.condition.status === 'in-sync' ? autoscaler.image : condition.desiredImage;
+  const desiredImage = conclusion.condition.status === 'in-sync' ? autoscaler.image : condition.desiredImage;
   // An unhealthy autoscaler does not end the wait for the update that may repair it.
-  const isWaiting = [action.condition, condition].some(({ status }) => status === 'waiting');
-  const windowWait = action.waitingFor === 'window' ? action.waitingFor : undefined;
+  const isWaiting = [conclusion.condition, condition].some(({ status }) => status === 'waiting');
+  const windowWait = conclusion.waitingFor === 'window' ? conclusion.waitingFor : undefined;
   const hasPendingRollback = wouldRollBack(observation, health);
   const message = hasPendingRollback
     ? `${condition.message} \`sync\` or the service rolls it back.`
     : condition.message;
   return {
-    ...action,
+    ...conclusion,
     health,
     hasPendingRollback,
     condition: { ...condition, message, desiredImage, findings: adaptToAssumedVersion(observation, findings) },
-    waitingFor: isWaiting ? (action.waitingFor ?? 'verification') : (getBakeWait(observation, health) ?? windowWait),
+    waitingFor: isWaiting
+      ? (conclusion.waitingFor ?? 'verification')
+      : (getBakeWait(observation, health) ?? windowWait),
   };
 }
 
@@ -80,3 +82,25 @@ function checkUnverifiedRollout(observation: Observation): Finding[] {
   const fix = formatShellCommand(PRODUCT, command, formatArn(cluster));
   return [{ code: 'unverified', severity: 'warning', message, fix }];
 }
+
+/**
+ * A rollout that completed after the request was made is reported to it, even across a crash of the worker. `isOwn` is
+ * true if it was also patched since then, for the cluster's present minor.
+ */
+export function findUnreportedResult(
+  observation: Observation,
+): { condition: SyncCondition; isOwn: boolean } | undefined {
+  const { autoscaler, cluster, request, rollout } = observation;
+  if (!rollout || request.dryRun || hasImageChanged(observation, rollout)) return undefined;
+  if ((rollout.completedAt ?? -Infinity) < request.requestedAt) return undefined;
+  const isOwn = getPatchedAt(rollout) >= request.requestedAt && rollout.minor === cluster.minor;
+  return { condition: getRolloutCondition(rollout, autoscaler), isOwn };
+}
+
+export const isImpliedByResult = ({ reason }: SyncCondition): boolean =>
+  !reason || reason === 'off' || getReasonDetails(reason)?.followsRollout === true;
+
+export const addPausedRollback = (observation: Observation, { condition, ...conclusion }: Conclusion): Conclusion => ({
+  ...conclusion,
+  condition: { ...condition, findings: [...checkPausedRollback(observation), ...(condition.findings ?? [])] },
+});

@@ -1,50 +1,43 @@
-// Loads as few signals as the autoscaler's health needs, and applies that health to a condition.
+// The health of an observed autoscaler: which signals it needs, and how it changes a condition.
 import { getSignalRefs } from '../autoscaler/autoscaler.ts';
-import {
-  type Degraded,
-  evaluateHealth,
-  type Health,
-  type HealthContext,
-  isAutoscalerActive,
-} from '../autoscaler/health.ts';
+import { type Degraded, evaluateHealth, type Health, type HealthContext } from '../autoscaler/health.ts';
 import { type Diagnosis, diagnoseLog } from '../autoscaler/log-diagnosis.ts';
 import { appendLogExcerpt } from '../autoscaler/pod-log.ts';
 import { hasCrashed, type HealthFailure, type Pod, STABLE_RUN_MS } from '../autoscaler/pod.ts';
-import { findLeader, type HealthSignals, isStatusStale } from '../autoscaler/signals.ts';
+import { type HealthSignals, isStatusStale } from '../autoscaler/signals.ts';
 import { createNotCheckedFinding, type Finding, getSeverity, type SyncCondition } from '../model/outcome.ts';
 import { getEffectiveVersion } from '../model/version.ts';
-import { canWriteStatus } from '../preflight/access-review.ts';
+import { type AccessReview, canWriteStatus } from '../preflight/access-review.ts';
 import { checkDiagnosis } from '../preflight/learned.ts';
 import { startAnalysis } from '../rollout/analysis.ts';
 import { getAnalysisTimeouts } from '../rollout/deadline.ts';
 import { type Analysis, getLastAppliedImage } from '../rollout/state.ts';
-import { type Action, loadMissingInputs } from './action.ts';
 import { type Observation, parseEffectiveImage } from './observation.ts';
 
 export function getHealthSignals(observation: Observation): HealthSignals {
-  const { autoscaler, cluster, inputs, nowMs } = observation;
+  const { autoscaler, cluster, signals, nowMs } = observation;
   return {
     autoscaler,
     version: getEffectiveVersion(parseEffectiveImage(observation).tag, cluster.actualMinor ?? cluster.minor),
-    pods: inputs.workload?.pods ?? [],
-    lease: inputs.lease,
-    status: inputs.status,
-    podLog: inputs.podLog,
-    leaderLog: inputs.leaderLog,
-    nowMs,
+    pods: signals.workload?.pods ?? [],
+    lease: signals.lease,
+    status: signals.status,
+    podLog: signals.podLog,
+    leaderLog: signals.leaderLog,
+    nowMs: signals.readAt ?? nowMs,
   };
 }
 
 export const startImageAnalysis = (observation: Observation, image: string): Analysis =>
   startAnalysis(
     image,
-    getHealthSignals(observation),
+    { ...getHealthSignals(observation), nowMs: observation.nowMs },
     getAnalysisTimeouts(observation.autoscaler, observation.settings),
   );
 
-export function getHealthContext({ autoscaler, inputs, request: { history }, settings }: Observation): HealthContext {
+export function getHealthContext({ autoscaler, signals, request: { history }, settings }: Observation): HealthContext {
   return {
-    canWriteStatus: inputs.canWriteStatus,
+    canWriteStatus: signals.canWriteStatus,
     progressingSince: history.progressingSince,
     lastReason: history.lastFailure?.image === autoscaler.image ? history.lastFailure.reason : undefined,
     ignoredCodes: settings.ignoreFindings,
@@ -52,28 +45,16 @@ export function getHealthContext({ autoscaler, inputs, request: { history }, set
 }
 
 /** Whether the autoscaler can write a status that shows its loop. */
-export const expectsStatus = ({ autoscaler, inputs }: Observation): boolean =>
+export const expectsStatus = ({ autoscaler, signals }: Observation, review?: AccessReview): boolean =>
   getSignalRefs(autoscaler).status !== undefined &&
-  (inputs.accessReview ? canWriteStatus(inputs.accessReview) : inputs.canWriteStatus !== false);
+  (review ? canWriteStatus(review) : signals.canWriteStatus !== false);
 
-/** Valid once `loadHealthSignals` returns undefined. */
+/** Valid for an observation that `readHealth` returned. */
 export const getHealth = (observation: Observation): Health =>
   evaluateHealth(getHealthSignals(observation), getHealthContext(observation));
 
-export function loadPodLog({ inputs }: Observation, pod?: Pod, failure?: HealthFailure): Action | undefined {
-  if (!pod || failure?.log !== undefined || inputs.podLog !== undefined) return undefined;
-  return { kind: 'readPodLog', pod, previousRun: hasCrashed(pod, failure) };
-}
-
-/** The next read toward the leader's log. Undefined also if no pod of the image leads. */
-export function loadLeaderLog(observation: Observation): Action | undefined {
-  if (observation.inputs.leaderLog) return undefined;
-  const leader = findLeader(getHealthSignals(observation));
-  return loadMissingInputs(observation, 'workload', 'lease') ?? (leader && { kind: 'readLeaderLog', pod: leader.pod });
-}
-
 /** The annotation tells a caller without a history that the last result came from the log. */
-function needsLeaderLog(observation: Observation): boolean {
+export function needsLeaderLog(observation: Observation): boolean {
   const { request, rollout, autoscaler } = observation;
   const unrecoveredFailure = rollout?.recovered === false ? rollout.failures.at(-1) : undefined;
   const isSameImage = rollout !== undefined && getLastAppliedImage(rollout) === autoscaler.image;
@@ -86,32 +67,12 @@ function needsLeaderLog(observation: Observation): boolean {
 }
 
 /** Between two crashes the status appears healthy, apart from showing a recent start. */
-function couldBeCrashing(observation: Observation): boolean {
-  const { inputs, nowMs } = observation;
+export function couldBeCrashing(observation: Observation): boolean {
+  const { signals, nowMs } = observation;
   return (
-    nowMs - (inputs.status?.healthChangedAt ?? nowMs) < STABLE_RUN_MS ||
+    nowMs - (signals.status?.healthChangedAt ?? nowMs) < STABLE_RUN_MS ||
     getHealthContext(observation).lastReason === 'crash-loop'
   );
-}
-
-/** The next read that `getHealth` needs. For an autoscaler that has been healthy for a while, that is the status alone. */
-export function loadHealthSignals(observation: Observation): Action | undefined {
-  const { autoscaler, inputs } = observation;
-  const writesStatus = getSignalRefs(autoscaler).status !== undefined;
-  const firstRead = loadMissingInputs(observation, writesStatus ? 'status' : 'lease');
-  if (firstRead) return firstRead;
-
-  const isActive = autoscaler.rolloutComplete && isAutoscalerActive(getHealthSignals(observation));
-  const statusReview = writesStatus && !inputs.status ? (['canWriteStatus'] as const) : [];
-  const read =
-    (isActive ? undefined : loadMissingInputs(observation, 'workload', 'lease', ...statusReview)) ??
-    (needsLeaderLog(observation) ? loadLeaderLog(observation) : undefined) ??
-    (couldBeCrashing(observation) ? loadMissingInputs(observation, 'workload') : undefined);
-  if (read) return read;
-
-  const health = getHealth(observation);
-  if (health.kind === 'healthy') return undefined;
-  return loadPodLog(observation, health.pod, health.kind === 'degraded' ? health.failure : undefined);
 }
 
 /** The failure's message with its quotation from the log, and the cause that the log names. */
@@ -120,7 +81,7 @@ export function describeFailure(
   failure: HealthFailure,
   pod?: Pod,
 ): { message: string; diagnosis: Diagnosis } {
-  const log = failure.log ?? (pod && observation.inputs.podLog) ?? '';
+  const log = failure.log ?? (pod && observation.signals.podLog) ?? '';
   // The kernel ended the container, whatever it had logged.
   const wasKilled = hasCrashed(pod, failure) && pod?.oomKilledAt !== undefined;
   return {
@@ -129,7 +90,7 @@ export function describeFailure(
   };
 }
 
-const checkUnreadLog = ({ inputs: { leaderLog } }: Observation): Finding[] =>
+const checkUnreadLog = ({ signals: { leaderLog } }: Observation): Finding[] =>
   leaderLog && 'error' in leaderLog
     ? [createNotCheckedFinding(`Not checked: the autoscaler's log. ${leaderLog.error}`)]
     : [];

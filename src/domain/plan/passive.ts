@@ -4,17 +4,24 @@ import type { Health } from '../autoscaler/health.ts';
 import { listImagePods } from '../autoscaler/pod.ts';
 import { parseImage } from '../model/image.ts';
 import { inheritFailures, listImageFailures } from '../rollout/evidence.ts';
-import { getLastAppliedImage, isActive } from '../rollout/state.ts';
+import { getLastAppliedImage, type ImageFailure, isActive, type RolloutState } from '../rollout/state.ts';
 import { startRollout, transitionRollout } from '../rollout/transition.ts';
-import { type Action, loadMissingInputs } from './action.ts';
-import { expectsStatus, getHealthSignals, startImageAnalysis } from './health-check.ts';
+import { expectsStatus, getHealthSignals, startImageAnalysis } from './health.ts';
 import type { Observation } from './observation.ts';
-import { isRestorableImage } from './plan-rollback.ts';
 import { type Baseline, isForced } from './request.ts';
+import { isRestorableImage } from './rollback.ts';
+
+interface PassiveRevert {
+  kind: 'revert';
+  rollout: RolloutState;
+  failure: ImageFailure;
+}
 
 /** Undefined unless the image has changed since the last reconciliation, or has recovered from its failure. */
-export function planPassiveChange(observation: Observation): Action | undefined {
-  const { autoscaler, rollout, request, nowMs } = observation;
+export function findPassiveChange(
+  observation: Observation,
+): { kind: 'start'; baseline: Baseline } | PassiveRevert | undefined {
+  const { autoscaler, rollout, request } = observation;
   const { baseline } = request.history;
   const lastImage = rollout ? getLastAppliedImage(rollout) : baseline?.image;
   if (lastImage === undefined) return undefined;
@@ -23,30 +30,31 @@ export function planPassiveChange(observation: Observation): Action | undefined 
     const hasRecovered =
       rollout?.phase === 'failed' && !rollout.unhealthy && (rollout.completedAt ?? 0) < request.requestedAt;
     return hasRecovered
-      ? planPassiveStart(observation, { ...rollout.previous, image: rollout.previousImage })
+      ? { kind: 'start', baseline: { ...rollout.previous, image: rollout.previousImage } }
       : undefined;
   }
 
   const failure = rollout?.phase === 'failed' ? rollout.failures.at(-1) : undefined;
   if (!rollout || !failure || rollout.previousImage !== autoscaler.image) {
     const unknownBaseline = { image: lastImage, wasHealthy: false, nodeGroupCount: 0 };
-    return planPassiveStart(observation, baseline && baseline.image !== autoscaler.image ? baseline : unknownBaseline);
+    return { kind: 'start', baseline: baseline && baseline.image !== autoscaler.image ? baseline : unknownBaseline };
   }
 
-  const read = loadMissingInputs(observation, 'workload');
-  if (read) return read;
-  const analysis = startImageAnalysis(observation, autoscaler.image);
-  // The timeouts of a rollback count from its failure, and a revert can be merged hours after that.
-  const event = { kind: 'rollbackStarted', failure: { ...failure, failedAt: nowMs }, analysis } as const;
-  return { kind: 'recordRollout', rollout: transitionRollout(rollout, event, nowMs) };
+  return { kind: 'revert', rollout, failure };
 }
 
-export function planPassiveStart(observation: Observation, baseline: Baseline): Action {
-  const read =
-    loadMissingInputs(observation, 'workload', 'status') ??
-    (observation.inputs.status ? undefined : loadMissingInputs(observation, 'canWriteStatus'));
-  if (read) return read;
+export function buildPassiveRevert(observation: Observation, { rollout, failure }: PassiveRevert): RolloutState {
+  const { autoscaler, nowMs } = observation;
+  const analysis = startImageAnalysis(observation, autoscaler.image);
+  // The timeouts of a rollback count from its failure, and a revert can be merged hours after that.
+  return transitionRollout(
+    rollout,
+    { kind: 'rollbackStarted', failure: { ...failure, failedAt: nowMs }, analysis },
+    nowMs,
+  );
+}
 
+export function buildPassiveStart(observation: Observation, baseline: Baseline): RolloutState {
   const { autoscaler, cluster, settings, request, rollout, nowMs } = observation;
   const { image } = autoscaler;
   const { wasHealthy, nodeGroupCount } = baseline;
@@ -75,12 +83,12 @@ export function planPassiveStart(observation: Observation, baseline: Baseline): 
   // The change is noticed after it happened, so the timeouts count from the latest start of a pod.
   const startTimes = listImagePods(getHealthSignals(observation).pods, image).map(({ startedAt }) => startedAt);
   const startedAt = startTimes.length > 0 ? Math.min(nowMs, Math.max(...startTimes)) : nowMs;
-  return { kind: 'recordRollout', rollout: { ...startRollout(spec, analysis, nowMs), startedAt } };
+  return { ...startRollout(spec, analysis, nowMs), startedAt };
 }
 
 /** An image that has not finished its bake, or that does not work, does not replace the one to revert to. */
 export function advanceBaseline(
-  { autoscaler, rollout, request, inputs }: Observation,
+  { autoscaler, rollout, request, signals }: Observation,
   health?: Health,
 ): Baseline | undefined {
   const { baseline } = request.history;
@@ -91,5 +99,5 @@ export function advanceBaseline(
   const isUnverified = rollout !== undefined && (isActive(rollout) || rollout.phase === 'failed');
   const isReplaced = wasHealthy || (health?.kind === 'degraded' && baseline?.image === image);
   if (baseline && (isUnverified || !isReplaced)) return baseline;
-  return { image, wasHealthy, nodeGroupCount: inputs.status?.nodeGroups.length ?? 0 };
+  return { image, wasHealthy, nodeGroupCount: signals.status?.nodeGroups.length ?? 0 };
 }

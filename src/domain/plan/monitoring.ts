@@ -12,13 +12,19 @@ import {
   REFUTATION_WINDOW_MS,
   ROLLBACK_WINDOW_MS,
 } from '../rollout/evidence.ts';
-import { findLastRollout, getRequestedImage, isBaking, type RolloutState } from '../rollout/state.ts';
-import { type Action, loadMissingInputs, planTransition } from './action.ts';
-import { describeFailure, getHealth, getHealthSignals, loadHealthSignals, loadLeaderLog } from './health-check.ts';
+import {
+  findLastRollout,
+  getRequestedImage,
+  type ImageFailure,
+  isBaking,
+  type RolloutFailure,
+  type RolloutState,
+} from '../rollout/state.ts';
+import type { RolloutEvent } from '../rollout/transition.ts';
+import { describeFailure, getHealth, getHealthSignals } from './health.ts';
 import { getEffectiveImage, hasContainerChanged, type Observation } from './observation.ts';
-import { planRollback } from './plan-rollback.ts';
 
-const hasContextChanged = (observation: Observation, rollout: RolloutState): boolean =>
+export const hasContextChanged = (observation: Observation, rollout: RolloutState): boolean =>
   observation.cluster.minor !== rollout.minor || hasContainerChanged(observation, rollout);
 
 /** A hang takes `MAX_INACTIVITY_MS` to count as one, so it can have begun within a bake that has nominally ended. */
@@ -48,27 +54,23 @@ export function isRollbackDue(observation: Observation, rollout: RolloutState, h
 }
 
 /** For a `rollout` that is `verified` or `failed`, and whose image is on the Deployment. */
-export function planMonitoring(observation: Observation, rollout: RolloutState): Action | undefined {
-  const { autoscaler, inputs, nowMs } = observation;
-  if (isBaking(rollout) && hasContextChanged(observation, rollout))
-    return planTransition(observation, rollout, { kind: 'superseded' });
-  const read =
-    loadHealthSignals(observation) ?? (isBaking(rollout) ? loadMissingInputs(observation, 'workload') : undefined);
-  if (read) return read;
-
+export function evaluateMonitoring(
+  observation: Observation,
+  rollout: RolloutState,
+): RolloutEvent | { kind: 'rollbackDue'; failure: RolloutFailure; pod?: Pod } | undefined {
+  const { autoscaler, signals, nowMs } = observation;
   // A healthy leader can hide a crashing replica, which must not count as a finished bake.
-  const pods = listImagePods(inputs.workload?.pods ?? [], autoscaler.image);
+  const pods = listImagePods(signals.workload?.pods ?? [], autoscaler.image);
   const health = (isBaking(rollout) && findCrashLoop(pods, nowMs)) || getHealth(observation);
   if (health.kind === 'healthy') {
-    if (rollout.unhealthy) return planTransition(observation, rollout, { kind: 'healthChanged', unhealthy: undefined });
-    if (!isBakeComplete(observation, rollout, pods)) return undefined;
-    return loadLeaderLog(observation) ?? planTransition(observation, rollout, { kind: 'bakeCompleted' });
+    if (rollout.unhealthy) return { kind: 'healthChanged', unhealthy: undefined };
+    return isBakeComplete(observation, rollout, pods) ? { kind: 'bakeCompleted' } : undefined;
   }
   if (health.kind === 'progressing' || !isNewFailure(health, rollout)) return undefined;
 
   const { failure, pod } = health;
   if (isRollbackDue(observation, rollout, health))
-    return planRollback(observation, rollout, { ...failure, causedByImage: true }, pod);
+    return { kind: 'rollbackDue', failure: { ...failure, causedByImage: true }, pod };
   if (rollout.unhealthy) return undefined;
   const unhealthy = {
     reason: failure.reason,
@@ -76,28 +78,26 @@ export function planMonitoring(observation: Observation, rollout: RolloutState):
     failedAt: nowMs,
     isExternal: hasExternalCause(observation, rollout, health) || undefined,
   };
-  return planTransition(observation, rollout, { kind: 'healthChanged', unhealthy });
+  return { kind: 'healthChanged', unhealthy };
 }
 
 /**
  * Requires a loop after the bake's end, because a hang takes `MAX_INACTIVITY_MS` to count as one. A container that
  * restarted since the verification must have outlasted a crash loop's cycle.
  */
-function isBakeComplete({ inputs, nowMs }: Observation, rollout: RolloutState, pods: Pod[]): boolean {
+function isBakeComplete({ signals, nowMs }: Observation, rollout: RolloutState, pods: Pod[]): boolean {
   const { bakeEndsAt = Infinity, completedAt = 0 } = rollout;
   const hasRecentRestart = pods.some(
     ({ restartCount, startedAt }) => restartCount > 0 && startedAt > completedAt && nowMs - startedAt < STABLE_RUN_MS,
   );
-  return (inputs.status?.probedAt ?? nowMs) >= bakeEndsAt && !hasRecentRestart;
+  return (signals.status?.probedAt ?? nowMs) >= bakeEndsAt && !hasRecentRestart;
 }
 
-/** Refutes the last failure if the previous image, whoever restored it, fails soon after it. */
-export function planRefutation(observation: Observation): Action | undefined {
-  const { autoscaler, inputs, nowMs } = observation;
-  const read = loadHealthSignals(observation);
-  if (read) return read;
+/** The rollout whose failure is refuted, because the previous image, whoever restored it, has failed soon after it. */
+export function findRefutedRollout(observation: Observation): RolloutState | undefined {
+  const { autoscaler, signals, nowMs } = observation;
   const health = getHealth(observation);
-  const rollout = findLastRollout(observation.rollout, observation.canWrite ? inputs.workload?.pastRollouts : []);
+  const rollout = findLastRollout(observation.rollout, observation.canWrite ? signals.workload?.pastRollouts : []);
   if (health.kind !== 'degraded' || !rollout || !isNewFailure(health, rollout)) return undefined;
 
   const { image } = autoscaler;
@@ -109,27 +109,37 @@ export function planRefutation(observation: Observation): Action | undefined {
     image !== rollout.image &&
     hasSameTag(image, rollout.previousImage) &&
     nowMs - failure.failedAt < REFUTATION_WINDOW_MS;
-  return isRefuted ? planTransition(observation, rollout, { kind: 'failureRefuted', image }) : undefined;
+  return isRefuted ? rollout : undefined;
 }
 
-/** Lifts the failure of the image on the Deployment once it has run healthily, for a bake and past its earlier failure. */
-export function planRecovery(observation: Observation, rollout: RolloutState): Action | undefined {
-  const { autoscaler, settings, inputs, nowMs } = observation;
+const isVerifiedImage = ({ autoscaler }: Observation, rollout: RolloutState): boolean =>
+  rollout.phase === 'verified' && rollout.image === autoscaler.image;
+
+/** The failure of the image on the Deployment, if a healthy run could lift it now. */
+export function findLiftableFailure(observation: Observation, rollout: RolloutState): ImageFailure | undefined {
+  const { autoscaler, nowMs } = observation;
   const failure = findFailure(listImageFailures(rollout, autoscaler.image), getEffectiveImage(observation));
   // A failed rollout that the service may not patch is verified again instead.
   const isOpen = rollout.phase === 'failed' && !observation.canWrite;
   const isRestored = rollout.phase === 'rolled-back' && rollout.previousImage === autoscaler.image;
   if (!failure || isBaking(rollout) || isOpen || isRestored) return undefined;
-  const { survivedMs = 0 } = failure;
-  const isVerified = rollout.phase === 'verified' && rollout.image === autoscaler.image;
-  if (isVerified && nowMs - rollout.startedAt <= survivedMs) return undefined;
+  const isTooEarly = isVerifiedImage(observation, rollout) && nowMs - rollout.startedAt <= (failure.survivedMs ?? 0);
+  return isTooEarly ? undefined : failure;
+}
 
-  const read = loadHealthSignals(observation) ?? loadLeaderLog(observation);
-  if (read) return read;
+/** True if the image has run healthily, for a bake and past its earlier `failure`. */
+export function hasRecovered(
+  observation: Observation,
+  rollout: RolloutState,
+  { survivedMs = 0 }: ImageFailure,
+): boolean {
+  const { settings, signals, nowMs } = observation;
   const runMs = nowMs - (findLeader(getHealthSignals(observation))?.leadingSince ?? nowMs);
-  const requiredRunMs = Math.max(STABLE_RUN_MS, settings.bakeMinutes * MINUTE_MS, isVerified ? 0 : survivedMs);
-  const keepsNodeGroups = 2 * (inputs.status?.nodeGroups.length ?? Infinity) >= rollout.previous.nodeGroupCount;
-  return getHealth(observation).kind === 'healthy' && runMs >= requiredRunMs && keepsNodeGroups
-    ? planTransition(observation, rollout, { kind: 'failureLifted', image: autoscaler.image })
-    : undefined;
+  const requiredRunMs = Math.max(
+    STABLE_RUN_MS,
+    settings.bakeMinutes * MINUTE_MS,
+    isVerifiedImage(observation, rollout) ? 0 : survivedMs,
+  );
+  const keepsNodeGroups = 2 * (signals.status?.nodeGroups.length ?? Infinity) >= rollout.previous.nodeGroupCount;
+  return getHealth(observation).kind === 'healthy' && runMs >= requiredRunMs && keepsNodeGroups;
 }
