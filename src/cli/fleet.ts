@@ -11,7 +11,7 @@ import {
   isInSyncOrSkipped,
   type Outcome,
 } from '../domain/model/outcome.ts';
-import type { ReconcileRequest } from '../domain/plan/request.ts';
+import type { ReconcileRequest } from '../domain/reconcile/request.ts';
 import { createCliCanary } from '../wiring/cli-canary.ts';
 import type { CommonOptions } from './options.ts';
 import { startProgress } from './progress.ts';

@@ -1,12 +1,14 @@
 // A cluster's record in the table, format version 1. Fields may be added if they are optional; none may be renamed.
 import * as z from 'zod';
 import type { ClusterRecord } from '../domain/notifications/cluster-record.ts';
-import { PROPOSAL_RESULT_KINDS } from '../domain/plan/proposal.ts';
-import { type ActiveRollout, WAIT_CAUSES } from '../domain/plan/request.ts';
+import { PROPOSAL_RESULT_KINDS } from '../domain/reconcile/proposal.ts';
+import { type ActiveRollout, WAIT_CAUSES } from '../domain/reconcile/request.ts';
 import { TRIGGERS } from '../domain/releases/image-policy.ts';
 import type { RolloutState } from '../domain/rollout/state.ts';
 import { findingSchema, outcomeSchema } from './outcome.ts';
 import { decodeRolloutState, encodeRolloutState } from './rollout-state.ts';
+
+const STORED_MERGE_WAIT = 'source';
 
 const proposalRecordSchema = z.object({
   key: z.string(),
@@ -29,7 +31,7 @@ const recordSchema = z.object({
   staleAt: z.number(),
   location: z.object({ namespace: z.string(), name: z.string() }).optional(),
   searchedAt: z.number().optional(),
-  waitingFor: z.enum(WAIT_CAUSES).optional().catch(undefined),
+  waitingFor: z.enum([...WAIT_CAUSES, STORED_MERGE_WAIT]).optional().catch(undefined),
   activeRollout: z.object({ desiredImage: z.string(), previousImage: z.string(), patchedAt: z.number() }).optional(),
   failingSince: z.number().optional(),
   lostSightAt: z.number().optional(),
@@ -86,7 +88,7 @@ export function decodeClusterRecord(json: string): ClusterRecord {
     history: {
       deploymentRef: record.location,
       searchedAt,
-      waitingFor,
+      waitingFor: waitingFor === STORED_MERGE_WAIT ? 'merge' : waitingFor,
       activeRollout: record.activeRollout ?? (waitingFor ? undefined : inferActiveRollout(record)),
       failingSince,
       lastUnreachableAt: record.lostSightAt,
@@ -121,6 +123,7 @@ export function encodeClusterRecord(record: ClusterRecord): string {
     checkedAt,
     staleAt,
     ...history,
+    waitingFor: history.waitingFor === 'merge' ? STORED_MERGE_WAIT : history.waitingFor,
     passiveRollout: passiveRollout && encodeRolloutState(passiveRollout),
     pausedRollout: pausedRollout && encodeRolloutState(pausedRollout),
     location: deploymentRef,

@@ -12,7 +12,7 @@ import { createCanaryState } from '../../src/domain/rollout/canary.ts';
 import { validateInput } from '../../src/util/validation.ts';
 
 const [OLD, NEW, NEWER] = ['v1.33.4', 'v1.34.5', 'v1.34.9'];
-const UPDATE = { kind: 'update', tag: NEW, tagSource: 'registry', isVerified: false, findings: [] };
+const UPDATE = { kind: 'update', tag: NEW, tagOrigin: 'registry', isVerified: false, findings: [] };
 const REVERT = { kind: 'revert', tag: OLD, failedTag: NEW };
 const REVERT_MARKER = { tag: OLD, revertedTag: NEW };
 
@@ -70,7 +70,7 @@ test.for([
   ],
   [
     'a newer patch that an operator closed, in a registry outage',
-    buildSingle('closed', { tag: NEWER }, { proposal: { ...UPDATE, tagSource: 'bundled' } }),
+    buildSingle('closed', { tag: NEWER }, { proposal: { ...UPDATE, tagOrigin: 'bundled' } }),
     'keep rejected',
   ],
   ['a withdrawn pull request', buildSingle('closed', { isWithdrawn: true }), 'commit and open'],
@@ -96,7 +96,7 @@ test.for([
   ["another cluster's newer patch", buildSingle('open', { cluster: 'other', tag: NEWER }, OTHER_CHANGE), 'keep open'],
   [
     'a newer patch, in a registry outage',
-    buildSingle('open', { tag: NEWER }, { ...OTHER_CHANGE, proposal: { ...UPDATE, tagSource: 'bundled' } }),
+    buildSingle('open', { tag: NEWER }, { ...OTHER_CHANGE, proposal: { ...UPDATE, tagOrigin: 'bundled' } }),
     'keep open',
   ],
   ['a newer patch that the registry has removed', buildSingle('open', { tag: NEWER }, OTHER_CHANGE), 'commit and edit'],

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { getRequeueDelayMs, WORKER_REQUEUE_POLICY } from '../../src/domain/plan/requeue-policy.ts';
+import { getRequeueDelayMs, WORKER_REQUEUE_POLICY } from '../../src/domain/reconcile/requeue-policy.ts';
 import { getTimeAgo, NOW } from '../support/domain.ts';
 
 const HOUR_SECONDS = 3600;

@@ -3,7 +3,7 @@ import type { PatchResult } from '../../app/reconcile/ports.ts';
 import { encodeRolloutState } from '../../codecs/rollout-state.ts';
 import type { Autoscaler } from '../../domain/autoscaler/autoscaler.ts';
 import { PRODUCT } from '../../domain/model/settings.ts';
-import type { DeploymentPatch, KubernetesEvent } from '../../domain/plan/write.ts';
+import type { DeploymentPatch, KubernetesEvent } from '../../domain/reconcile/write.ts';
 import { STATE_ANNOTATION } from '../../domain/rollout/state.ts';
 import { formatTimestamp } from '../../util/time.ts';
 import type { HttpResponse } from '../http/http.ts';

@@ -4,7 +4,7 @@ import type { PodLogOptions } from '../../app/reconcile/ports.ts';
 import { decodeRolloutState } from '../../codecs/rollout-state.ts';
 import type { Autoscaler } from '../../domain/autoscaler/autoscaler.ts';
 import { type HealthFailure, OOM_EXPLANATION, type Pod } from '../../domain/autoscaler/pod.ts';
-import type { Workload } from '../../domain/plan/observation.ts';
+import type { Workload } from '../../domain/reconcile/observation.ts';
 import { STATE_ANNOTATION } from '../../domain/rollout/state.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import { type ApiClient, createPageSchema } from './api.ts';

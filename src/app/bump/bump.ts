@@ -7,7 +7,7 @@ import {
   type Finding,
   isErrorFinding,
   isInSyncOrSkipped,
-  type SyncCondition,
+  type OutcomeDetails,
 } from '../../domain/model/outcome.ts';
 import { getEffectiveVersion } from '../../domain/model/version.ts';
 import { listUpgradeNotes } from '../../domain/preflight/notes.ts';
@@ -42,7 +42,7 @@ export interface BumpPlan {
 }
 
 interface DeclarationResult {
-  condition: SyncCondition;
+  condition: OutcomeDetails;
   /** Undefined if the declaration is left as it is. */
   revision?: Revision;
   edits?: EditSummary[];
@@ -119,7 +119,7 @@ const findRefusedOwner = (
   );
 
 /** A new tag without the chart raise that it needs would leave the autoscaler hanging. */
-const createOrphanCondition = ({ unit }: UnitDeclaration, refused: UnitDeclaration): SyncCondition =>
+const createOrphanCondition = ({ unit }: UnitDeclaration, refused: UnitDeclaration): OutcomeDetails =>
   createCondition(
     'blocked',
     'unsupported-source',

@@ -5,10 +5,10 @@ import {
   applyIgnoredFindings,
   createCondition,
   createNotCheckedFinding,
-  type SyncCondition,
+  type OutcomeDetails,
 } from '../../domain/model/outcome.ts';
 import { formatMinor, getEffectiveVersion, type Minor, parseTagMinor } from '../../domain/model/version.ts';
-import { WOULD_CHANGE } from '../../domain/plan/blockers.ts';
+import { WOULD_CHANGE } from '../../domain/reconcile/blockers.ts';
 import { listUpgradeNotes } from '../../domain/preflight/notes.ts';
 import { checkStrategy, findPreflightBlocker } from '../../domain/preflight/preflight.ts';
 import { formatDesiredImage } from '../../domain/releases/image-policy.ts';
@@ -25,7 +25,7 @@ import { createUnsupportedCondition } from '../../sources/model/source-outcome.t
 import { formatExcerpt } from '../../util/text.ts';
 import { readManifest, selectSourceImage, type SourceRequest, type SourceSelection } from './select-image.ts';
 
-export async function evaluateDeclaration(request: SourceRequest, declaration: Declaration): Promise<SyncCondition> {
+export async function evaluateDeclaration(request: SourceRequest, declaration: Declaration): Promise<OutcomeDetails> {
   const { minor, settings } = request;
   if (declaration.kind === 'unsupported')
     return createUnsupportedCondition(
@@ -78,7 +78,7 @@ export async function evaluateDeclaration(request: SourceRequest, declaration: D
 
 const NEWER_PATCH_FIX = '`eks-autoscaler-sync bump` takes it. With `followPatches: true`, `check` requires it.';
 
-const findTooNewCondition = (tag: string | undefined, minor: Minor): SyncCondition | undefined =>
+const findTooNewCondition = (tag: string | undefined, minor: Minor): OutcomeDetails | undefined =>
   (parseTagMinor(tag) ?? minor) > minor
     ? createCondition(
         'blocked',
@@ -88,7 +88,7 @@ const findTooNewCondition = (tag: string | undefined, minor: Minor): SyncConditi
     : undefined;
 
 /** For a declared image that a controller would replace, as with Flux's image automation. */
-function findUndeliveredCondition(installation: Installation, image: Image, minor: Minor): SyncCondition | undefined {
+function findUndeliveredCondition(installation: Installation, image: Image, minor: Minor): OutcomeDetails | undefined {
   const target = { image: { ...image, tag: image.tag ?? '' }, version: getEffectiveVersion(image.tag, minor) };
   const change = findDeliveryChange(installation, target);
   if (!change) return undefined;
@@ -106,8 +106,8 @@ async function confirmImage(
   request: SourceRequest,
   installation: Installation,
   { desired, resolution: { target, findings } }: SourceSelection,
-): Promise<SyncCondition | undefined> {
-  if (target?.source === 'override' || hasUnknownRepository(installation)) return undefined;
+): Promise<OutcomeDetails | undefined> {
+  if (target?.tagOrigin === 'override' || hasUnknownRepository(installation)) return undefined;
   const isConfirmed = findings.length === 0 && target?.tag === desired.tag;
   const manifest = isConfirmed || findings.length > 0 ? undefined : await readManifest(request, desired);
   if (findings.length > 0 || manifest?.kind === 'unknown') {
@@ -121,7 +121,7 @@ async function confirmImage(
   }
   if (manifest?.kind !== 'absent') return undefined;
   const condition = createCondition('drifted', 'no-image', `The registry has no ${desired.tag}.`);
-  if (!target || target.source === 'bundled') return condition;
+  if (!target || target.tagOrigin === 'bundled') return condition;
   return {
     ...condition,
     message: `${condition.message} Its newest is ${target.tag}.`,

@@ -29,7 +29,7 @@ export interface SourceRequest {
   settings: Settings;
   scope?: Scope;
   /** A tag that was already selected for a cluster. It replaces discovery. */
-  target?: Pick<Target, 'tag' | 'source'>;
+  target?: Pick<Target, 'tag' | 'tagOrigin'>;
 }
 
 export interface SourceSelection {
@@ -74,12 +74,12 @@ export async function selectSourceImage(
 
   const findings: Finding[] = [];
   let { target } = resolved;
-  const derivedTag = request.target?.source === 'override' ? undefined : findDerivedRelease(installation, minor);
+  const derivedTag = request.target?.tagOrigin === 'override' ? undefined : findDerivedRelease(installation, minor);
   if (target && derivedTag && target.tag !== derivedTag) {
-    if (target.source === 'override') findings.push(createDerivedTagFinding(derivedTag, target.tag));
+    if (target.tagOrigin === 'override') findings.push(createDerivedTagFinding(derivedTag, target.tag));
     target = await keepDerivedTag(request, target, derivedTag);
   }
-  if (!isRepositoryKnown && target?.source !== 'override')
+  if (!isRepositoryKnown && target?.tagOrigin !== 'override')
     findings.push(
       createNotCheckedFinding('The image repository cannot be evaluated, so the tag was not looked up in it.'),
     );
@@ -120,11 +120,11 @@ function findDerivedRelease({ image }: Installation, minor: Minor): string | und
 
 /** Undefined if the target's repository lacks `tag`. Like any override, `--tag` is not looked up. */
 async function keepDerivedTag(request: SourceRequest, target: Target, tag: string): Promise<Target | undefined> {
-  const { repository, source } = target;
-  if (source === 'override') return { repository, tag, source };
+  const { repository, tagOrigin } = target;
+  if (tagOrigin === 'override') return { repository, tag, tagOrigin };
   const manifest = await readManifest(request, { repository, tag });
   const digest = manifest.kind === 'present' ? manifest.digest : undefined;
-  return manifest.kind === 'absent' ? undefined : { repository, tag, source: 'registry', digest };
+  return manifest.kind === 'absent' ? undefined : { repository, tag, tagOrigin: 'registry', digest };
 }
 
 const createDerivedTagFinding = (derivedTag: string, pinnedTag: string): Finding => ({

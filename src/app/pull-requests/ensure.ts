@@ -3,7 +3,7 @@ import pRetry from 'p-retry';
 import { decodeMarker, encodeMarker } from '../../codecs/pull-request-marker.ts';
 import { formatArn } from '../../domain/model/cluster.ts';
 import type { GitSource } from '../../domain/model/git-source.ts';
-import type { ProposalRequest, ProposalResult } from '../../domain/plan/proposal.ts';
+import type { ProposalRequest, ProposalResult } from '../../domain/reconcile/proposal.ts';
 import { findSharingBlocker, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
 import { planPullRequest, planWithdrawal } from '../../domain/pull-requests/plan-pull-request.ts';
 import {

@@ -2,7 +2,7 @@
 import { encodeMarker } from '../../codecs/pull-request-marker.ts';
 import { formatArn } from '../../domain/model/cluster.ts';
 import { parseImage } from '../../domain/model/image.ts';
-import type { ProposalResult } from '../../domain/plan/proposal.ts';
+import type { ProposalResult } from '../../domain/reconcile/proposal.ts';
 import { findEditBlocker, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
 import { type ChangeRequest, formatBody, formatTitle } from '../../domain/pull-requests/description.ts';
 import type { PullRequestContent } from '../../domain/pull-requests/plan-pull-request.ts';
@@ -28,7 +28,7 @@ export async function prepareChange(
   const base = await repository.getBranchHead(baseBranch);
   if (!base) throw new ExternalError('api-error', `${source.repository} has no branch ${formatExcerpt(baseBranch)}.`);
 
-  const target = { tag: proposal.tag, source: proposal.kind === 'update' ? proposal.tagSource : ('override' as const) };
+  const target = { tag: proposal.tag, tagOrigin: proposal.kind === 'update' ? proposal.tagOrigin : ('override' as const) };
   const bumpRequest = { ports, minor: cluster.minor, settings, scope: cluster, target };
   const clusterNames = [cluster.name, ...others.map((other) => other.cluster.name)];
   const edited = await ports

@@ -1,23 +1,23 @@
 import type { Pod } from '../../domain/autoscaler/pod.ts';
-import { describeFailure, getHealth, getHealthSignals } from '../../domain/plan/health.ts';
+import { describeFailure, getHealth, getHealthSignals } from '../../domain/reconcile/health.ts';
 import {
   evaluateMonitoring,
   findLiftableFailure,
   findRefutedRollout,
   hasContextChanged,
   hasRecovered,
-} from '../../domain/plan/monitoring.ts';
-import { canAdvanceRollout, hasImageChanged } from '../../domain/plan/observation.ts';
-import { buildPassiveRevert, buildPassiveStart, findPassiveChange } from '../../domain/plan/passive.ts';
-import type { Baseline } from '../../domain/plan/request.ts';
+} from '../../domain/reconcile/monitoring.ts';
+import { canAdvanceRollout, hasImageChanged } from '../../domain/reconcile/observation.ts';
+import { buildPassiveRevert, buildPassiveStart, findPassiveChange } from '../../domain/reconcile/passive.ts';
+import type { Baseline } from '../../domain/reconcile/request.ts';
 import {
   createResumedEvent,
   createVerificationWait,
   explainImageChange,
   findResumption,
   isAbandoned,
-} from '../../domain/plan/resumption.ts';
-import { decideRollback } from '../../domain/plan/rollback.ts';
+} from '../../domain/reconcile/resumption.ts';
+import { decideRollback } from '../../domain/reconcile/rollback.ts';
 import { evaluateRollout } from '../../domain/rollout/analysis.ts';
 import { getAnalysisTimeouts } from '../../domain/rollout/deadline.ts';
 import {

@@ -7,15 +7,15 @@ import {
   type NamespacedName,
 } from '../../domain/autoscaler/autoscaler.ts';
 import type { ClusterInfo } from '../../domain/model/cluster.ts';
-import { createCondition, type SyncCondition } from '../../domain/model/outcome.ts';
+import { createCondition, type OutcomeDetails } from '../../domain/model/outcome.ts';
 import type { Settings } from '../../domain/model/settings.ts';
-import { checkGitOpsOwner } from '../../domain/plan/blockers.ts';
-import type { Conclusion } from '../../domain/plan/conclusion.ts';
-import type { Observation } from '../../domain/plan/observation.ts';
-import { selectPausedRollout } from '../../domain/plan/pause.ts';
-import { resumePendingUpdate } from '../../domain/plan/proposal-schedule.ts';
-import type { ReconcileRequest } from '../../domain/plan/request.ts';
-import type { DeploymentPatch } from '../../domain/plan/write.ts';
+import { findGitOpsBlocker } from '../../domain/reconcile/blockers.ts';
+import type { Conclusion } from '../../domain/reconcile/conclusion.ts';
+import type { Observation } from '../../domain/reconcile/observation.ts';
+import { selectPausedRollout } from '../../domain/reconcile/pause.ts';
+import { resumePendingUpdate } from '../../domain/reconcile/proposal-schedule.ts';
+import type { ReconcileRequest } from '../../domain/reconcile/request.ts';
+import type { DeploymentPatch } from '../../domain/reconcile/write.ts';
 import { isActive, type RolloutState, STATE_ANNOTATION } from '../../domain/rollout/state.ts';
 import type { ExternalError } from '../../util/errors.ts';
 import type { Kubernetes, Ports } from './ports.ts';
@@ -28,7 +28,7 @@ export interface ReconcileContext {
   request: ReconcileRequest;
   cluster: ClusterInfo;
   settings: Settings;
-  tagBlocker?: SyncCondition;
+  tagBlocker?: OutcomeDetails;
   /** The state that was last stored outside the cluster. */
   recordedRollout?: RolloutState;
 }
@@ -44,7 +44,7 @@ export interface ObservedCluster extends ReconcileContext, SignalReader {
 
 interface AbsentAutoscaler {
   kind: 'absent';
-  condition: SyncCondition;
+  condition: OutcomeDetails;
 }
 
 /** The result of a pass or of a part of one. An observed cluster makes the reconciliation start over from it. */
@@ -124,7 +124,7 @@ function buildObservation(
 ): Observation {
   const { request, cluster, settings, tagBlocker, kubernetes, recordedRollout } = context;
   const { passiveRollout, pausedRollout, activeRollout } = request.history;
-  const isControlled = checkGitOpsOwner(autoscaler, settings) !== undefined;
+  const isControlled = findGitOpsBlocker(autoscaler, settings) !== undefined;
   const isFollowed = !!settings.source && (settings.mode === 'apply' || passiveRollout !== undefined);
   const isPassive = request.verifiesOnly === true || (isControlled && isFollowed);
   const decoded = isPassive ? undefined : decodeAnnotation(autoscaler);
@@ -154,7 +154,7 @@ function buildObservation(
   };
 }
 
-function createUnreadableCondition(autoscaler: Autoscaler, message: string): SyncCondition {
+function createUnreadableCondition(autoscaler: Autoscaler, message: string): OutcomeDetails {
   const command = formatKubectlCommand(autoscaler, 'annotate', `${STATE_ANNOTATION}-`);
   return createCondition('blocked', 'unreadable-state', `${message} To discard it: ${command}`);
 }

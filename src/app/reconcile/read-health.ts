@@ -3,8 +3,8 @@ import { getSignalRefs } from '../../domain/autoscaler/autoscaler.ts';
 import { isAutoscalerActive } from '../../domain/autoscaler/health.ts';
 import { hasCrashed, type HealthFailure, type Pod } from '../../domain/autoscaler/pod.ts';
 import { findLeader } from '../../domain/autoscaler/signals.ts';
-import { couldBeCrashing, getHealth, getHealthSignals, needsLeaderLog } from '../../domain/plan/health.ts';
-import type { Observation } from '../../domain/plan/observation.ts';
+import { couldBeCrashing, getHealth, getHealthSignals, needsLeaderLog } from '../../domain/reconcile/health.ts';
+import type { Observation } from '../../domain/reconcile/observation.ts';
 import type { ObservedCluster } from './observe.ts';
 
 /** Returns an observation for which `getHealth` is valid. The options add reads that nothing else suggests. */

@@ -1,8 +1,8 @@
 // The stage after the cluster's work: brings the pull request into line with the conclusion.
 import { expandSource, type GitSource } from '../../domain/model/git-source.ts';
-import { type Conclusion, createConclusion } from '../../domain/plan/conclusion.ts';
-import { findProposal } from '../../domain/plan/find-proposal.ts';
-import { getHealth } from '../../domain/plan/health.ts';
+import { type Conclusion, createConclusion } from '../../domain/reconcile/conclusion.ts';
+import { findProposal } from '../../domain/reconcile/find-proposal.ts';
+import { getHealth } from '../../domain/reconcile/health.ts';
 import {
   applyProposalRecord,
   buildProposalRecord,
@@ -10,8 +10,8 @@ import {
   findPolledOutcome,
   findQuarantine,
   isCheckDue,
-} from '../../domain/plan/proposal-schedule.ts';
-import type { Proposal } from '../../domain/plan/proposal.ts';
+} from '../../domain/reconcile/proposal-schedule.ts';
+import type { Proposal } from '../../domain/reconcile/proposal.ts';
 import type { CanaryState } from '../../domain/rollout/canary.ts';
 import type { ObservedCluster } from './observe.ts';
 import { readHealth } from './read-health.ts';
@@ -25,7 +25,7 @@ export async function pollForMerge(cluster: ObservedCluster): Promise<Conclusion
 
   const tag = observation.request.history.proposalRecord?.pendingTag;
   const quarantine = tag && findQuarantine(observation, tag, await cluster.ports.canary?.getState(tag));
-  return quarantine ? undefined : createConclusion(lastOutcome, 'source');
+  return quarantine ? undefined : createConclusion(lastOutcome, 'merge');
 }
 
 export async function reconcileSource(cluster: ObservedCluster, conclusion: Conclusion): Promise<Conclusion> {

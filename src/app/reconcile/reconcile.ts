@@ -1,15 +1,15 @@
 // The one path behind every trigger and command. It never sleeps: `getRequeueDelayMs` says when to call it again.
-import { checkAmbiguity, formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
+import { findAmbiguity, formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
 import type { ClusterInfo } from '../../domain/model/cluster.ts';
 import { createCondition } from '../../domain/model/outcome.ts';
 import { applyClusterTags, type Settings } from '../../domain/model/settings.ts';
-import { buildResult, type ReconcileEnding } from '../../domain/plan/build-result.ts';
-import { checkClusterState, checkMode } from '../../domain/plan/cluster-gates.ts';
-import { addHealth, addPausedRollback, findUnreportedResult, isImpliedByResult } from '../../domain/plan/conclude.ts';
-import { type Conclusion, createConclusion, WAIT_FOR_CONTROL_PLANE } from '../../domain/plan/conclusion.ts';
-import { isObservedWhileOff } from '../../domain/plan/pause.ts';
-import type { ReconcileRequest } from '../../domain/plan/request.ts';
-import type { ReconcileResult } from '../../domain/plan/result.ts';
+import { buildResult, type ReconcileEnding } from '../../domain/reconcile/build-result.ts';
+import { findStateConclusion, findOffConclusion } from '../../domain/reconcile/cluster-gates.ts';
+import { addHealth, addPausedRollback, findUnreportedResult, isImpliedByResult } from '../../domain/reconcile/conclude.ts';
+import { type Conclusion, createConclusion, WAIT_FOR_CONTROL_PLANE } from '../../domain/reconcile/conclusion.ts';
+import { isObservedWhileOff } from '../../domain/reconcile/pause.ts';
+import type { ReconcileRequest } from '../../domain/reconcile/request.ts';
+import type { ReconcileResult } from '../../domain/reconcile/result.ts';
 import { catchExternalError, ConflictError, ExternalError } from '../../util/errors.ts';
 import { advanceRollout } from './advance-rollout.ts';
 import { type CanarySlot, createCanarySlot } from './canary-slot.ts';
@@ -32,7 +32,7 @@ export async function reconcileCluster(ports: Ports, request: ReconcileRequest):
 async function connectAndReconcile(ports: Ports, request: ReconcileRequest): Promise<ReconcileEnding> {
   const configuredSettings = ports.getSettings(request.cluster);
   const findOff = (settings: Settings, origin: string): Conclusion | undefined =>
-    isObservedWhileOff(request.history, ports.getNowMs()) ? undefined : checkMode(settings, origin);
+    isObservedWhileOff(request.history, ports.getNowMs()) ? undefined : findOffConclusion(settings, origin);
   const earlyResult = findOff(configuredSettings, 'The configuration') ?? (await waitForUpdate(ports, request));
   if (earlyResult) return { result: earlyResult };
 
@@ -41,7 +41,7 @@ async function connectAndReconcile(ports: Ports, request: ReconcileRequest): Pro
   const settings = tagResult.kind === 'applied' ? tagResult.settings : configuredSettings;
   const tagBlocker =
     tagResult.kind === 'invalid' ? createCondition('blocked', 'invalid-tag', tagResult.message) : undefined;
-  const skipped = findOff(settings, 'A cluster tag') ?? checkClusterState(cluster);
+  const skipped = findOff(settings, 'A cluster tag') ?? findStateConclusion(cluster);
   if (skipped) return { cluster, result: skipped };
 
   const ending = await catchExternalError(async () => {
@@ -113,8 +113,8 @@ async function selectAndReport(cluster: ObservedCluster, slot: CanarySlot): Prom
   const unreported = findUnreportedResult(observation);
   const blocker =
     (unreported?.isOwn ? unreported.condition : undefined) ??
-    checkMode(settings, 'The configuration or a cluster tag')?.condition ??
-    checkAmbiguity([autoscaler, ...otherAutoscalers]);
+    findOffConclusion(settings, 'The configuration or a cluster tag')?.condition ??
+    findAmbiguity([autoscaler, ...otherAutoscalers]);
   const step = blocker ? createConclusion(blocker) : await updateImage(cluster, slot);
   if (step.kind !== 'conclusion') return step;
   if (!unreported || !(unreported.isOwn || isImpliedByResult(step.condition)))

@@ -52,14 +52,14 @@ export async function resolveImage(ports: Pick<Ports, 'getCatalog' | 'log'>, que
     recordFailedQueries(await ports.getCatalog(getDiscoveryRepository(settings, repository), scope), diagnostics);
 
   const { tag, fallbackReason, ...selection }: TagSelection = override
-    ? { source: 'override', tag: override, digest: running.digest && (await readDigest(await openCatalog(), override)) }
+    ? { tagOrigin: 'override', tag: override, digest: running.digest && (await readDigest(await openCatalog(), override)) }
     : await discoverTag(await openCatalog(), query, diagnostics);
 
   ports.log(fallbackReason ? 'warning' : 'info', 'image_resolved', {
     cluster,
     kubernetesVersion: formatMinor(minor),
     image: tag ? formatImage({ repository, tag }) : null,
-    source: selection.source,
+    source: selection.tagOrigin,
     fallback: fallbackReason !== undefined,
     fallbackReason,
     trail: diagnostics.rejectedCandidates,
@@ -103,10 +103,10 @@ async function readDigest(catalog: Catalog, tag: string): Promise<string | undef
 async function discoverTag(catalog: Catalog, query: ImageQuery, diagnostics: Diagnostics): Promise<TagSelection> {
   const listing = await catalog.listTags();
   const newest = await findNewestRelease(catalog, listing, query.minor, diagnostics);
-  if (newest.kind === 'found') return { source: catalog.source, tag: newest.tag, digest: newest.digest };
+  if (newest.kind === 'found') return { tagOrigin: catalog.source, tag: newest.tag, digest: newest.digest };
 
   const fallback: TagSelection = {
-    source: 'bundled',
+    tagOrigin: 'bundled',
     fallbackReason: newest.kind === 'unknown' ? 'discovery-failed' : 'no-matching-tag',
     isListingDenied: listing.kind === 'unknown' && listing.permanent,
   };

@@ -4,7 +4,7 @@ import type { Pod } from '../../domain/autoscaler/pod.ts';
 import { getLeaderLogSeconds, type LeaderLog, type Lease } from '../../domain/autoscaler/signals.ts';
 import type { AutoscalerStatus } from '../../domain/autoscaler/status.ts';
 import { NEWEST_VERSION } from '../../domain/model/version.ts';
-import type { Signals, Workload } from '../../domain/plan/observation.ts';
+import type { Signals, Workload } from '../../domain/reconcile/observation.ts';
 import { canWriteStatus, isStatusWrite } from '../../domain/preflight/access-review.ts';
 import { listRequirements } from '../../domain/preflight/access.ts';
 import { catchExternalError, ExternalError } from '../../util/errors.ts';

@@ -2,20 +2,20 @@ import { formatArn } from '../../domain/model/cluster.ts';
 import { type ControlPlaneState, isVersionStable } from '../../domain/model/control-plane.ts';
 // The checklist of an update, in order: select, past failures, preflight, dry run, window, control plane, slot, patch.
 import { expandSource } from '../../domain/model/git-source.ts';
-import { applyIgnoredFindings, type Finding, type SyncCondition } from '../../domain/model/outcome.ts';
+import { applyIgnoredFindings, type Finding, type OutcomeDetails } from '../../domain/model/outcome.ts';
 import { getEffectiveVersion } from '../../domain/model/version.ts';
-import { findUpdateBlocker, type ProposedUpdate, WOULD_CHANGE } from '../../domain/plan/blockers.ts';
-import { type Conclusion, createConclusion, WAIT_FOR_CONTROL_PLANE } from '../../domain/plan/conclusion.ts';
-import { createUpdateProposal } from '../../domain/plan/find-proposal.ts';
-import { expectsStatus, getHealth } from '../../domain/plan/health.ts';
-import { parseEffectiveImage } from '../../domain/plan/observation.ts';
+import { findUpdateBlocker, type ProposedUpdate, WOULD_CHANGE } from '../../domain/reconcile/blockers.ts';
+import { type Conclusion, createConclusion, WAIT_FOR_CONTROL_PLANE } from '../../domain/reconcile/conclusion.ts';
+import { createUpdateProposal } from '../../domain/reconcile/find-proposal.ts';
+import { expectsStatus, getHealth } from '../../domain/reconcile/health.ts';
+import { parseEffectiveImage } from '../../domain/reconcile/observation.ts';
 import {
   createMergedRevertCondition,
   createRetryCondition,
   findDeniedAccess,
   findRetryBlocker,
   listRelevantFailures,
-} from '../../domain/plan/retry-gate.ts';
+} from '../../domain/reconcile/retry-gate.ts';
 import {
   addDeferral,
   buildCanaryRequest,
@@ -31,8 +31,8 @@ import {
   resumeRequest,
   selectClusterImage,
   WAIT_FOR_BASELINE,
-} from '../../domain/plan/update.ts';
-import { checkMaintenanceWindow } from '../../domain/plan/window-gate.ts';
+} from '../../domain/reconcile/update.ts';
+import { findWindowWait } from '../../domain/reconcile/window-gate.ts';
 import { createBlockedCondition } from '../../domain/preflight/preflight.ts';
 import type { Target } from '../../domain/releases/selection.ts';
 import type { CanaryBlocker, CanaryRequest } from '../../domain/rollout/canary-admission.ts';
@@ -86,7 +86,7 @@ async function replaceImage(cluster: ObservedCluster, target: Target, slot: Cana
 async function findFailureBlocker(
   cluster: ObservedCluster,
   update: ProposedUpdate,
-): Promise<SyncCondition | undefined> {
+): Promise<OutcomeDetails | undefined> {
   const { target } = update;
   const observation = cluster.getObservation();
   const { settings, isPassive } = observation;
@@ -114,7 +114,7 @@ async function findFailureBlocker(
 async function waitForFreeSlot(cluster: ObservedCluster, update: ProposedUpdate): Promise<Conclusion | undefined> {
   const observation = cluster.getObservation();
   const isWaiting = observation.canWrite && observation.request.history.waitingFor === 'canary';
-  if (!isWaiting || checkMaintenanceWindow(observation)) return undefined;
+  if (!isWaiting || findWindowWait(observation)) return undefined;
   const blocker = await readCanaryBlocker(cluster, buildCanaryRequest(observation, update, expectsStatus(observation)));
   return blocker && createCanaryWait(blocker);
 }
@@ -186,7 +186,7 @@ async function startRollout(cluster: ObservedCluster, update: CheckedUpdate, slo
 
 /** A quarantined image has no window to wait for. */
 async function waitForWindow(cluster: ObservedCluster, request: CanaryRequest): Promise<Conclusion | undefined> {
-  const windowWait = checkMaintenanceWindow(cluster.getObservation());
+  const windowWait = findWindowWait(cluster.getObservation());
   const blocker = windowWait && (await readCanaryBlocker(cluster, request));
   return blocker?.kind === 'quarantined' ? createCanaryWait(blocker) : windowWait;
 }

@@ -2,9 +2,9 @@
 import { formatArn } from '../../domain/model/cluster.ts';
 import { createCondition } from '../../domain/model/outcome.ts';
 import { PRODUCT } from '../../domain/model/settings.ts';
-import { buildResult } from '../../domain/plan/build-result.ts';
-import { createConclusion } from '../../domain/plan/conclusion.ts';
-import type { DeploymentPatch, KubernetesEvent, RolloutWrite } from '../../domain/plan/write.ts';
+import { buildResult } from '../../domain/reconcile/build-result.ts';
+import { createConclusion } from '../../domain/reconcile/conclusion.ts';
+import type { DeploymentPatch, KubernetesEvent, RolloutWrite } from '../../domain/reconcile/write.ts';
 import { type RolloutState, wasRolledBack } from '../../domain/rollout/state.ts';
 import { type RolloutEvent, transitionRollout } from '../../domain/rollout/transition.ts';
 import { catchExternalError, ExternalError } from '../../util/errors.ts';

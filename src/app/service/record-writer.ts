@@ -8,8 +8,8 @@ import {
   type Notification,
   updateClusterRecord,
 } from '../../domain/notifications/cluster-record.ts';
-import type { ReconcileHistory } from '../../domain/plan/request.ts';
-import { holdsCanarySlot, type ReconcileResult } from '../../domain/plan/result.ts';
+import type { ReconcileHistory } from '../../domain/reconcile/request.ts';
+import { holdsCanarySlot, type ReconcileResult } from '../../domain/reconcile/result.ts';
 import { isActive } from '../../domain/rollout/state.ts';
 import { catchExternalError, ConflictError, ExternalError } from '../../util/errors.ts';
 import type { WorkerPorts } from './ports.ts';

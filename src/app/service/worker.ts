@@ -2,8 +2,8 @@ import { DIGEST_JOB, type Job, jobSchema } from '../../codecs/job.ts';
 import { getSweepIntervalMs, isScopeOff } from '../../config/fleet.ts';
 import { type ClusterId, formatArn } from '../../domain/model/cluster.ts';
 import { type ClusterRecord, isRolloutRecorded } from '../../domain/notifications/cluster-record.ts';
-import type { ReconcileHistory } from '../../domain/plan/request.ts';
-import { advanceHistory, type ReconcileResult } from '../../domain/plan/result.ts';
+import type { ReconcileHistory } from '../../domain/reconcile/request.ts';
+import { advanceHistory, type ReconcileResult } from '../../domain/reconcile/result.ts';
 import { catchExternalError, ExternalError, InputError } from '../../util/errors.ts';
 import { DAY_MS } from '../../util/time.ts';
 import { validateJson } from '../../util/validation.ts';
@@ -78,7 +78,7 @@ async function processClusterJob(ports: WorkerPorts, job: Job, message: QueueMes
   }
 
   const { trigger, updateId, force } = job;
-  const isPollingForMerge = record?.history.waitingFor === 'source' && record.checkedAt >= message.sentAt;
+  const isPollingForMerge = record?.history.waitingFor === 'merge' && record.checkedAt >= message.sentAt;
   const lastOutcome = isPollingForMerge && message.receiveCount > 1 ? record.outcome : undefined;
   const readsLog = isDailyCheckDue(ports, history.logReadAt);
   const request = {

@@ -1,8 +1,8 @@
 // Which of the planned clusters `sync` works on.
 import { parseImage } from '../../domain/model/image.ts';
 import { buildOutcome, createFailedCondition } from '../../domain/model/outcome.ts';
-import type { ReconcileRequest } from '../../domain/plan/request.ts';
-import type { ReconcileResult } from '../../domain/plan/result.ts';
+import type { ReconcileRequest } from '../../domain/reconcile/request.ts';
+import type { ReconcileResult } from '../../domain/reconcile/result.ts';
 import { getRequestedImage, isActive, isInProgress } from '../../domain/rollout/state.ts';
 import { catchExternalError, ExternalError } from '../../util/errors.ts';
 import type { Canary } from '../reconcile/ports.ts';

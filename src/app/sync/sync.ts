@@ -1,9 +1,9 @@
 // Runs the jobs of `sync` in one process, under the same canary and requeue policy as the service.
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import type { ReconcileHistory } from '../../domain/plan/request.ts';
-import { CLI_REQUEUE_POLICY, getRequeueDelayMs } from '../../domain/plan/requeue-policy.ts';
-import { advanceHistory, type ReconcileResult } from '../../domain/plan/result.ts';
+import type { ReconcileHistory } from '../../domain/reconcile/request.ts';
+import { CLI_REQUEUE_POLICY, getRequeueDelayMs } from '../../domain/reconcile/requeue-policy.ts';
+import { advanceHistory, type ReconcileResult } from '../../domain/reconcile/result.ts';
 import { type CanaryRequest, getImageKey } from '../../domain/rollout/canary-admission.ts';
 import type { RolloutState } from '../../domain/rollout/state.ts';
 import { runBestEffort } from '../reconcile/best-effort.ts';

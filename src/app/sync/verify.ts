@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterId } from '../../domain/model/cluster.ts';
 import { createCondition, type Outcome } from '../../domain/model/outcome.ts';
-import type { ReconcileHistory } from '../../domain/plan/request.ts';
-import { CLI_REQUEUE_POLICY, getRequeueDelayMs } from '../../domain/plan/requeue-policy.ts';
-import { advanceHistory } from '../../domain/plan/result.ts';
+import type { ReconcileHistory } from '../../domain/reconcile/request.ts';
+import { CLI_REQUEUE_POLICY, getRequeueDelayMs } from '../../domain/reconcile/requeue-policy.ts';
+import { advanceHistory } from '../../domain/reconcile/result.ts';
 import type { Ports } from '../reconcile/ports.ts';
 import { reconcileCluster } from '../reconcile/reconcile.ts';
 

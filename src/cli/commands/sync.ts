@@ -5,7 +5,7 @@ import { parseArn } from '../../domain/model/cluster.ts';
 import type { FindingCode } from '../../domain/model/findings.ts';
 import { formatStatusLabel, type Outcome } from '../../domain/model/outcome.ts';
 import { PRODUCT } from '../../domain/model/settings.ts';
-import type { ReconcileResult } from '../../domain/plan/result.ts';
+import type { ReconcileResult } from '../../domain/reconcile/result.ts';
 import { formatCount, formatShellCommand } from '../../util/text.ts';
 import { formatTimestamp } from '../../util/time.ts';
 import { type FleetPlan, planFleet } from '../fleet.ts';

@@ -1,5 +1,5 @@
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
-import { createCondition, type SyncCondition } from '../model/outcome.ts';
+import { createCondition, type OutcomeDetails } from '../model/outcome.ts';
 import { type Flag, getBooleanFlag, getFlagValue } from './command-line.ts';
 import { formatKubectl } from './fixes/syntax.ts';
 
@@ -53,7 +53,7 @@ export const formatNamespacedName = ({ namespace, name }: NamespacedName): strin
 export const NO_AUTOSCALER = createCondition('skipped', 'no-autoscaler', 'No Deployment runs Cluster Autoscaler.');
 
 /** The condition for a cluster in which none of `autoscalers` has replicas. */
-export const createInactiveCondition = ([autoscaler]: Autoscaler[]): SyncCondition =>
+export const createInactiveCondition = ([autoscaler]: Autoscaler[]): OutcomeDetails =>
   autoscaler
     ? createCondition('skipped', 'scaled-to-zero', `${formatNamespacedName(autoscaler)} has no replicas.`)
     : NO_AUTOSCALER;
@@ -61,7 +61,7 @@ export const createInactiveCondition = ([autoscaler]: Autoscaler[]): SyncConditi
 export const hasReplicas = ({ replicas }: Autoscaler): boolean => replicas > 0;
 
 /** Blocks if more than one of `autoscalers` has replicas. */
-export function findAmbiguity(autoscalers: Autoscaler[]): SyncCondition | undefined {
+export function findAmbiguity(autoscalers: Autoscaler[]): OutcomeDetails | undefined {
   const names = autoscalers
     .filter(hasReplicas)
     .map((autoscaler) => `${formatNamespacedName(autoscaler)} (${autoscaler.container})`);

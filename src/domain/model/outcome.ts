@@ -20,29 +20,29 @@ export interface Finding {
   fix?: string;
 }
 
-/** The status that a reconciliation determined for a cluster. */
-export interface SyncCondition {
+/** The record that is logged, published, stored and printed for a reconciliation. */
+export interface Outcome {
+  cluster: string;
+  kubernetesVersion?: string;
   status: SyncStatus;
   reason?: Reason | UnknownCode;
   message: string;
+  /** The Deployment's current image. */
+  image?: string;
   desiredImage?: string;
   previousImage?: string;
   pullRequestUrl?: string;
   /** The next opening of a maintenance window, in ISO 8601. */
   windowOpensAt?: string;
-  findings?: Finding[];
-}
-
-/** The record that is logged, published, stored and printed for a reconciliation. */
-export interface Outcome extends SyncCondition {
-  cluster: string;
-  kubernetesVersion?: string;
-  /** The Deployment's current image. */
-  image?: string;
   findings: Finding[];
 }
 
-export const createCondition = (status: SyncStatus, reason: Reason, message: string): SyncCondition => ({
+type SubjectField = 'cluster' | 'kubernetesVersion' | 'image';
+
+/** The part of an outcome that a decision gives. `buildOutcome` adds its subject. */
+export type OutcomeDetails = Omit<Outcome, SubjectField | 'findings'> & Partial<Pick<Outcome, 'findings'>>;
+
+export const createCondition = (status: SyncStatus, reason: Reason, message: string): OutcomeDetails => ({
   status,
   reason,
   message,
@@ -54,11 +54,11 @@ export const createFailedCondition = ({
 }: {
   reason: ExternalErrorReason;
   message: string;
-}): SyncCondition => createCondition('failed', reason, message);
+}): OutcomeDetails => createCondition('failed', reason, message);
 
 export function buildOutcome(
-  subject: Pick<Outcome, 'cluster' | 'kubernetesVersion' | 'image'>,
-  condition: SyncCondition,
+  subject: Pick<Outcome, SubjectField>,
+  condition: OutcomeDetails,
 ): Outcome {
   const { cluster, kubernetesVersion, image } = subject;
   const {
@@ -107,7 +107,7 @@ export const applyIgnoredFindings = ({ ignoreFindings }: Settings, findings: Fin
       : finding,
   );
 
-export const getSeverity = ({ reason }: SyncCondition): Severity =>
+export const getSeverity = ({ reason }: OutcomeDetails): Severity =>
   getReasonDetails(reason)?.severity ?? (reason ? 'warning' : 'info');
 
 /** The advice for a reason that needs an operator's action, unless a finding already has the fix. */
@@ -124,12 +124,12 @@ export function getAdvice({ status, reason, findings, pullRequestUrl }: Outcome)
     : details.advice;
 }
 
-export const isInSyncOrSkipped = ({ status }: SyncCondition): boolean => status === 'in-sync' || status === 'skipped';
+export const isInSyncOrSkipped = ({ status }: OutcomeDetails): boolean => status === 'in-sync' || status === 'skipped';
 
-export const formatStatusLabel = ({ status, reason }: SyncCondition): string =>
+export const formatStatusLabel = ({ status, reason }: OutcomeDetails): string =>
   reason ? `${status} (${reason})` : status;
 
-export const hasSameLabel = (a: SyncCondition, b: SyncCondition): boolean =>
+export const hasSameLabel = (a: OutcomeDetails, b: OutcomeDetails): boolean =>
   formatStatusLabel(a) === formatStatusLabel(b);
 
 const STATUS_ORDER = getKeys(STATUSES);

@@ -2,7 +2,7 @@
 import { formatImage, parseImage } from '../model/image.ts';
 import { type Finding, hasSameLabel, isInSyncOrSkipped, type Outcome } from '../model/outcome.ts';
 import { isPodStartFailure, type SyncStatus } from '../model/reasons.ts';
-import type { ActiveRollout, ReconcileHistory } from '../plan/request.ts';
+import type { ActiveRollout, ReconcileHistory } from '../reconcile/request.ts';
 
 interface OutcomeSummary extends Pick<Outcome, 'status' | 'reason' | 'image' | 'desiredImage' | 'kubernetesVersion'> {
   /** When the reported rollout completed. It distinguishes two attempts with the same images and the same result. */

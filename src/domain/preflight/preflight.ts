@@ -7,7 +7,7 @@ import {
   isErrorFinding,
   createCondition,
   createNotCheckedFinding,
-  type SyncCondition,
+  type OutcomeDetails,
 } from '../model/outcome.ts';
 import { PRODUCT } from '../model/settings.ts';
 import { formatMinor, formatVersion, type Minor, parseMinor, type Version } from '../model/version.ts';
@@ -137,12 +137,12 @@ const BLOCKING_CODES = [
 ] as const;
 
 /** The reason is the first of `BLOCKING_CODES` that has an error finding. */
-export function findPreflightBlocker(findings: Finding[]): SyncCondition | undefined {
+export function findPreflightBlocker(findings: Finding[]): OutcomeDetails | undefined {
   const reason = BLOCKING_CODES.find((code) =>
     findings.some((finding) => finding.code === code && isErrorFinding(finding)),
   );
   return reason && createBlockedCondition(reason);
 }
 
-export const createBlockedCondition = (reason: (typeof BLOCKING_CODES)[number]): SyncCondition =>
+export const createBlockedCondition = (reason: (typeof BLOCKING_CODES)[number]): OutcomeDetails =>
   createCondition('blocked', reason, 'The new image is not written until the errors found are fixed.');

@@ -7,7 +7,7 @@ import { parseImage } from '../model/image.ts';
 import { type Finding, isErrorFinding, isInSyncOrSkipped } from '../model/outcome.ts';
 import { applyClusterTags, type Settings } from '../model/settings.ts';
 import { formatMinor } from '../model/version.ts';
-import type { ProposalRequest, ProposalResult } from '../plan/proposal.ts';
+import type { ProposalRequest, ProposalResult } from '../reconcile/proposal.ts';
 import { hasFailed } from '../rollout/canary.ts';
 import type { ChangeRequest } from './description.ts';
 

@@ -6,7 +6,7 @@ import { isSourceChangeFinding } from '../autoscaler/owner.ts';
 import { formatArn } from '../model/cluster.ts';
 import { type Finding, isErrorFinding } from '../model/outcome.ts';
 import { PRODUCT } from '../model/settings.ts';
-import type { Proposal, ProposalRequest, UpdateProposal } from '../plan/proposal.ts';
+import type { Proposal, ProposalRequest, UpdateProposal } from '../reconcile/proposal.ts';
 import { SLOW_START_CLUSTER_COUNT } from '../rollout/canary.ts';
 
 export type ChangeRequest = ProposalRequest & { proposal: Exclude<Proposal, { kind: 'withdraw' }> };

@@ -1,6 +1,6 @@
 // Maps a proposal and the state of the Git host to at most one change of the pull request.
 import { isLowerPatch } from '../model/version.ts';
-import type { ProposalRequest, ProposalResult } from '../plan/proposal.ts';
+import type { ProposalRequest, ProposalResult } from '../reconcile/proposal.ts';
 import { type Commit, type Marker, parseChangeId, type PullRequest } from './pull-request.ts';
 
 export interface PullRequestContent {
@@ -102,7 +102,7 @@ function findRejection(
     message: `The change to ${desired.tag} ${verbPhrase}, so it is not proposed again.`,
   });
   // A registry outage must not turn a rejected release into a pull request for the bundled one.
-  const isFallback = proposal.kind === 'update' && proposal.tagSource === 'bundled';
+  const isFallback = proposal.kind === 'update' && proposal.tagOrigin === 'bundled';
   const isRejected = (marker: Marker): boolean =>
     isSameChange(marker, desired) || (isFallback && isLowerPatch(desired.tag, marker.tag));
   const closed = candidates.find(({ state, marker }) => state === 'closed' && marker && isRejected(marker));
@@ -121,7 +121,7 @@ function findRejection(
 function takesPrecedence({ proposal, sharingArns }: PullRequestInput, open: Marker, desired: Marker): boolean {
   const isOtherCluster = sharingArns.includes(open.cluster);
   if (proposal.kind !== 'update') return isOtherCluster && open.revertedTag !== undefined;
-  if (isLowerPatch(desired.tag, open.revertedTag ?? open.tag) && proposal.tagSource !== 'override')
-    return isOtherCluster || proposal.tagSource === 'bundled';
+  if (isLowerPatch(desired.tag, open.revertedTag ?? open.tag) && proposal.tagOrigin !== 'override')
+    return isOtherCluster || proposal.tagOrigin === 'bundled';
   return isOtherCluster && isSameChange(open, desired);
 }

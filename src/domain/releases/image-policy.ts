@@ -1,5 +1,5 @@
 import { formatImage, type Image } from '../model/image.ts';
-import { type Finding, createCondition, type SyncCondition } from '../model/outcome.ts';
+import { type Finding, createCondition, type OutcomeDetails } from '../model/outcome.ts';
 import type { Settings } from '../model/settings.ts';
 import { type Minor, parseTagMinor, parseRelease, formatMinor } from '../model/version.ts';
 import { KNOWN_BAD } from './releases.ts';
@@ -19,7 +19,7 @@ interface SelectionInput {
   target?: Target;
 }
 
-export type ImageSelection = { kind: 'update'; target: Target } | { kind: 'keep'; condition: SyncCondition };
+export type ImageSelection = { kind: 'update'; target: Target } | { kind: 'keep'; condition: OutcomeDetails };
 
 /** Selects `target` only if it improves on the `running` image. */
 export function selectImage(input: SelectionInput): ImageSelection {
@@ -27,7 +27,7 @@ export function selectImage(input: SelectionInput): ImageSelection {
   const release = parseRelease(running.tag);
   const isTargetRunning = target?.repository === running.repository && target.tag === running.tag;
 
-  if (target?.source === 'override') {
+  if (target?.tagOrigin === 'override') {
     const blocker = findOverrideBlocker(target, minor);
     if (blocker) return keepImage(blocker);
     if (!isTargetRunning) return selectTarget(running, target);
@@ -49,7 +49,7 @@ export function selectImage(input: SelectionInput): ImageSelection {
 
   if (!target) return keepImage(condition);
   if (isTargetRunning) return keepImage({ ...condition, findings: checkDigest(running, target) });
-  if (target.source === 'bundled')
+  if (target.tagOrigin === 'bundled')
     return shouldUseBundledTarget(input, target) ? selectTarget(running, target) : keepImage(condition);
   if (validRelease && (parseRelease(target.tag)?.patch ?? 0) < validRelease.patch) return keepImage(condition);
   if (isInSync && trigger === 'schedule' && !settings.followPatches)
@@ -61,7 +61,7 @@ export function selectImage(input: SelectionInput): ImageSelection {
 export const findCorrectedTag = ({ repository, tag }: Image): string | undefined =>
   [UPSTREAM_REPOSITORY, ...FROZEN_REPOSITORIES].includes(repository) ? parseRelease(`v${tag}`)?.tag : undefined;
 
-const keepImage = (condition: SyncCondition): ImageSelection => ({ kind: 'keep', condition });
+const keepImage = (condition: OutcomeDetails): ImageSelection => ({ kind: 'keep', condition });
 
 /** A digest overrides the tag, so an image that is pinned by digest can only change to a known digest. */
 function selectTarget(running: Image, target: Target): ImageSelection {
@@ -90,19 +90,19 @@ function shouldUseBundledTarget({ minor, settings, running }: SelectionInput, ta
 export const formatDesiredImage = (running: Image, target: Target): string =>
   formatImage({ ...target, digest: running.digest && target.digest });
 
-const createInSyncCondition = (running: Image, message: string): SyncCondition => ({
+const createInSyncCondition = (running: Image, message: string): OutcomeDetails => ({
   status: 'in-sync',
   message,
   desiredImage: formatImage(running),
 });
 
-function createNoImageCondition({ minor, settings, running }: SelectionInput): SyncCondition {
+function createNoImageCondition({ minor, settings, running }: SelectionInput): OutcomeDetails {
   const repository = getDesiredRepository(settings, running.repository);
   const message = `No better image for Kubernetes ${formatMinor(minor)} was found in ${repository}, so ${running.tag} stays.`;
   return createCondition('drifted', 'no-image', message);
 }
 
-export const findOverrideBlocker = ({ tag }: Target, minor: Minor): SyncCondition | undefined =>
+export const findOverrideBlocker = ({ tag }: Target, minor: Minor): OutcomeDetails | undefined =>
   (parseTagMinor(tag) ?? minor) > minor
     ? createCondition('blocked', 'too-new', `The override ${tag} is newer than Kubernetes ${formatMinor(minor)}.`)
     : undefined;

@@ -16,7 +16,7 @@ export const FROZEN_REPOSITORIES = ['gcr.io', 'us.gcr.io', 'eu.gcr.io', 'asia.gc
 /** The resolved image. */
 export interface Target extends Image {
   tag: string;
-  source: 'override' | 'ecr' | 'registry' | 'bundled';
+  tagOrigin: 'override' | 'ecr' | 'registry' | 'bundled';
   /** True if the registry denies or does not support tag listing, and false for an outage. */
   isListingDenied?: boolean;
   /** True if a pull-through cache does not hold the tag yet. A pull by digest may then fail to fill it. */

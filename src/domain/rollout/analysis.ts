@@ -51,7 +51,7 @@ export function evaluateRollout(input: AnalysisInput): AnalysisResult {
   const { rollout, autoscaler, pods, timeouts } = input;
   const analysis = rollout.analysis ?? startAnalysis(autoscaler.image, input, timeouts);
   const context = { ...input, analysis, imagePods: listImagePods(pods, autoscaler.image) };
-  const result = extendAfterOutage(context) ?? checkRestarts(context) ?? checkPodStart(context) ?? checkLoop(context);
+  const result = extendAfterOutage(context) ?? evaluateRestarts(context) ?? evaluatePodStart(context) ?? evaluateLoops(context);
   return (result.kind === 'pending' && recordFirstFailure(context)) || result;
 }
 
@@ -86,7 +86,7 @@ function extendAfterOutage({
 }
 
 /** One restart is tolerated: the loops are then counted again. */
-function checkRestarts({ analysis, imagePods }: AnalysisContext): AnalysisResult | undefined {
+function evaluateRestarts({ analysis, imagePods }: AnalysisContext): AnalysisResult | undefined {
   const backedOffPod = imagePods.find(({ failure }) => failure?.reason === 'crash-loop');
   if (backedOffPod?.failure)
     return { kind: 'failed', failure: { ...backedOffPod.failure, causedByImage: true }, pod: backedOffPod };
@@ -116,7 +116,7 @@ function failAtDeadline(
 }
 
 /** Undefined once a container of the image runs and has replaced the previous pods. A spare replica may stay pending. */
-function checkPodStart(context: AnalysisContext): AnalysisResult | undefined {
+function evaluatePodStart(context: AnalysisContext): AnalysisResult | undefined {
   const { rollout, autoscaler, pods, imagePods, timeouts } = context;
   // Without a lease, a previous pod that is terminating can still write the status.
   const hasPreviousPod = pods.some((pod) => pod.image !== autoscaler.image && (isReady(pod) || !usesLease(autoscaler)));
@@ -139,7 +139,7 @@ function checkPodStart(context: AnalysisContext): AnalysisResult | undefined {
 
 const createNotLooping = (message: string): RolloutFailure => ({ reason: 'not-looping', message, causedByImage: true });
 
-function checkLoop(context: AnalysisContext): AnalysisResult {
+function evaluateLoops(context: AnalysisContext): AnalysisResult {
   const { rollout, status, imagePods } = context;
   const leader = findLeader(context);
   const startAt = getTimeoutStart(
@@ -149,11 +149,11 @@ function checkLoop(context: AnalysisContext): AnalysisResult {
   // The status names no pod, so only a loop after the leader took over is the leader's.
   const hasLooped = leader && hasRecentLoop(context) && (status?.probedAt ?? 0) > leader.leadingSince;
   return leader && (hasLooped || !rollout.expectsStatus)
-    ? checkSecondLoop(context, leader, startAt)
-    : checkInitialization(context, leader, startAt);
+    ? evaluateSecondLoop(context, leader, startAt)
+    : evaluateInitialization(context, leader, startAt);
 }
 
-function checkInitialization(context: AnalysisContext, leader: Leader | undefined, startAt: number): AnalysisResult {
+function evaluateInitialization(context: AnalysisContext, leader: Leader | undefined, startAt: number): AnalysisResult {
   const { imagePods, podLog, timeouts, nowMs } = context;
   const pod = leader?.pod ?? imagePods.find(({ phase }) => phase === 'unready') ?? imagePods.find(isReady);
   const failure = createNotLooping(
@@ -180,7 +180,7 @@ function hasSecondLoop({ rollout, analysis, status, timeouts, nowMs }: AnalysisC
   return rollout.expectsStatus ? (status?.probedAt ?? 0) > probedAt : nowMs - observedAt >= timeouts.minReadyMs;
 }
 
-function checkSecondLoop(context: AnalysisContext, { pod }: Leader, startAt: number): AnalysisResult {
+function evaluateSecondLoop(context: AnalysisContext, { pod }: Leader, startAt: number): AnalysisResult {
   const { rollout, analysis, status, timeouts, nowMs } = context;
   const probe = analysis.firstHealthyProbe;
   if (probe?.runId !== getRunId(pod)) {
@@ -188,13 +188,13 @@ function checkSecondLoop(context: AnalysisContext, { pod }: Leader, startAt: num
     return { kind: 'advanced', analysis: { ...analysis, firstHealthyProbe } };
   }
   const deadlineAt = Math.max(startAt + timeouts.loopMs, probe.observedAt + timeouts.secondLoopMs);
-  if (hasSecondLoop(context)) return checkNodeGroups(context, pod) ?? checkLeaderLog(context, pod, deadlineAt);
+  if (hasSecondLoop(context)) return evaluateNodeGroups(context, pod) ?? evaluateLeaderLog(context, pod, deadlineAt);
 
   const message = rollout.expectsStatus ? 'No second loop has completed.' : 'The pod has only just started.';
   return failAtDeadline(context, deadlineAt, createNotLooping(message), pod);
 }
 
-function checkNodeGroups({ rollout, status }: AnalysisContext, pod: Pod): AnalysisResult | undefined {
+function evaluateNodeGroups({ rollout, status }: AnalysisContext, pod: Pod): AnalysisResult | undefined {
   const [previousCount, count] = [rollout.previous.nodeGroupCount, status?.nodeGroups.length ?? 0];
   if (!rollout.expectsStatus || 2 * count >= previousCount) return undefined;
   const message = `The autoscaler finds ${count || 'none'} of the ${formatCount(previousCount, 'node group')}.`;
@@ -202,7 +202,7 @@ function checkNodeGroups({ rollout, status }: AnalysisContext, pod: Pod): Analys
 }
 
 /** The status stays healthy while an error fails every scale-up. An error in one loop only is given time to end. */
-function checkLeaderLog(context: AnalysisContext, pod: Pod, deadlineAt: number): AnalysisResult {
+function evaluateLeaderLog(context: AnalysisContext, pod: Pod, deadlineAt: number): AnalysisResult {
   const { rollout, leaderLog, ignoresLoopErrors } = context;
   if (!leaderLog) return { kind: 'leaderLogRequired' };
   // An error that the previous image had too is left to the health check: a rollback would not end it.

@@ -1,7 +1,7 @@
 // Whether a cluster may start to roll out an image now.
 import { formatCount } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
-import { createCondition, type SyncCondition } from '../model/outcome.ts';
+import { createCondition, type OutcomeDetails } from '../model/outcome.ts';
 import { type CanaryState, getConcurrencyLimit, listFailures, listOtherSlots } from './canary.ts';
 
 export interface CanaryRequest {
@@ -20,7 +20,7 @@ export interface CanaryRequest {
 
 export interface CanaryBlocker {
   kind: 'quarantined' | 'waiting';
-  condition: SyncCondition;
+  condition: OutcomeDetails;
 }
 
 // Better candidates get a period in which to request the first slot. They may never do so: they can be blocked.
@@ -44,14 +44,14 @@ export const findCanaryBlocker = (
   priorityDelayMs: number,
   nowMs: number,
 ): CanaryBlocker | undefined =>
-  checkFleetQuarantine(state, request) ??
-  checkSlotLimit(state, request, nowMs) ??
-  checkPriority(state, request, priorityDelayMs, nowMs);
+  findFleetQuarantine(state, request) ??
+  findSlotLimitWait(state, request, nowMs) ??
+  findPriorityWait(state, request, priorityDelayMs, nowMs);
 
 const hasFullVerification = (state: CanaryState): boolean =>
   state.isSlowStartComplete || state.bakedClusters.length > 0;
 
-export function checkFleetQuarantine(
+export function findFleetQuarantine(
   state: CanaryState,
   { tag, expectsStatus, force, isRetry }: Pick<CanaryRequest, 'tag' | 'expectsStatus' | 'force' | 'isRetry'>,
 ): CanaryBlocker | undefined {
@@ -72,7 +72,7 @@ const createWaitingBlocker = (message: string): CanaryBlocker => ({
   condition: createCondition('waiting', 'canary', message),
 });
 
-function checkSlotLimit(
+function findSlotLimitWait(
   state: CanaryState,
   { clusterArn, tag, expectsStatus }: CanaryRequest,
   nowMs: number,
@@ -83,7 +83,7 @@ function checkSlotLimit(
   return createWaitingBlocker(`${tag} is in slow start, and is being verified or baked on ${holders}.`);
 }
 
-function checkPriority(
+function findPriorityWait(
   state: CanaryState,
   { clusterArn, tag, waitingSince }: CanaryRequest,
   delayMs: number,

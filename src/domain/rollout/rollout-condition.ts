@@ -2,7 +2,7 @@ import { formatTimestamp } from '../../util/time.ts';
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import { findControllerName } from '../autoscaler/install-method.ts';
 import { parseImage } from '../model/image.ts';
-import type { Finding, SyncCondition } from '../model/outcome.ts';
+import type { Finding, OutcomeDetails } from '../model/outcome.ts';
 import { getEffectiveVersion, type Minor, parseTagMinor } from '../model/version.ts';
 import { checkDiagnosis } from '../preflight/learned.ts';
 import { listUpgradeNotes } from '../preflight/notes.ts';
@@ -28,7 +28,7 @@ export const explainFailure = (autoscaler: Autoscaler, minor: Minor, { image, di
   checkDiagnosis(autoscaler, getEffectiveVersion(parseImage(image).tag, minor), diagnosis);
 
 /** The result of a rollout that has completed. */
-export function getRolloutCondition(rollout: RolloutState, autoscaler: Autoscaler): SyncCondition {
+export function getRolloutCondition(rollout: RolloutState, autoscaler: Autoscaler): OutcomeDetails {
   const { phase, image, previousImage, minor, expectsStatus, lacksLog, recovered, conclusion = '' } = rollout;
   if (phase === 'verified') {
     const notes = [

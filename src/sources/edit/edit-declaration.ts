@@ -1,6 +1,6 @@
 // Makes all the changes that one declaration needs, in memory, or none.
 import type { Flag } from '../../domain/autoscaler/command-line.ts';
-import { createCondition, type SyncCondition } from '../../domain/model/outcome.ts';
+import { createCondition, type OutcomeDetails } from '../../domain/model/outcome.ts';
 import { findFlagRejection } from '../../domain/preflight/flags.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import type { Installation } from '../model/declaration.ts';
@@ -13,7 +13,7 @@ import type { UnitDeclaration } from './select-declarations.ts';
 
 export type EditResult =
   | { kind: 'edited'; revision: Revision; installation: Installation; edits: EditSummary[] }
-  | { kind: 'blocked'; condition: SyncCondition };
+  | { kind: 'blocked'; condition: OutcomeDetails };
 
 // More than the flags, rules and values of any real declaration.
 const MAX_CHANGE_COUNT = 60;

@@ -1,5 +1,5 @@
 import { formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
-import { buildOutcome, createCondition, type Outcome, type SyncCondition } from '../../domain/model/outcome.ts';
+import { buildOutcome, createCondition, type Outcome, type OutcomeDetails } from '../../domain/model/outcome.ts';
 import { formatMinor, type Minor } from '../../domain/model/version.ts';
 // The outcome for one declaration.
 import { formatExcerpt } from '../../util/text.ts';
@@ -28,7 +28,7 @@ export function buildSourceOutcome(
   declaration: Declaration,
   entryPoint: string,
   minor: Minor,
-  condition: SyncCondition,
+  condition: OutcomeDetails,
 ): SourceOutcome {
   const autoscaler = declaration.kind === 'installation' ? declaration.autoscaler : undefined;
   const hasUnknownTag = declaration.kind === 'installation' && describeUnknownTag(declaration) !== undefined;
@@ -52,7 +52,7 @@ const formatCause = (description: string): string =>
 export const createUnsupportedCondition = (
   { cause, location }: UnsupportedDeclaration,
   change: string,
-): SyncCondition =>
+): OutcomeDetails =>
   createCondition(
     'blocked',
     'unsupported-source',

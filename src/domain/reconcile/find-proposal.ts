@@ -11,11 +11,11 @@ import { mayBeOpen, type Proposal, type UpdateProposal } from './proposal.ts';
 import { canRestorePreviousImage } from './rollback.ts';
 
 /** Undefined if `findings` hold an error that no edit of the source fixes. */
-export function createUpdateProposal({ tag, source }: Target, findings: Finding[]): UpdateProposal | undefined {
+export function createUpdateProposal({ tag, tagOrigin }: Target, findings: Finding[]): UpdateProposal | undefined {
   const isFixable = findings
     .filter(isErrorFinding)
     .every(({ code }) => code === 'missing-rbac' || code === 'removed-flag');
-  return isFixable ? { kind: 'update', tag, tagSource: source, isVerified: false, findings } : undefined;
+  return isFixable ? { kind: 'update', tag, tagOrigin, isVerified: false, findings } : undefined;
 }
 
 /** Undefined if the pull request, if there is one, is left as it is. */
@@ -79,6 +79,6 @@ function findVerifiedUpdate(
   const desiredImage = condition.desiredImage ?? autoscaler.image;
   if (desiredImage !== rollout.image && parseImage(desiredImage).tag !== tag) return undefined;
   const discoveredSource = parseTagMinor(tag) === cluster.minor ? 'registry' : 'bundled';
-  const tagSource = rollout.isOverride ? 'override' : discoveredSource;
-  return { kind: 'update', tag, tagSource, isVerified: true, findings: [] };
+  const tagOrigin = rollout.isOverride ? 'override' : discoveredSource;
+  return { kind: 'update', tag, tagOrigin, isVerified: true, findings: [] };
 }

@@ -3,7 +3,7 @@ import { formatShellCommand } from '../../util/text.ts';
 import type { Health } from '../autoscaler/health.ts';
 import { listImagePods } from '../autoscaler/pod.ts';
 import { formatArn } from '../model/cluster.ts';
-import type { Finding, SyncCondition } from '../model/outcome.ts';
+import type { Finding, OutcomeDetails } from '../model/outcome.ts';
 import { getReasonDetails } from '../model/reasons.ts';
 import { PRODUCT } from '../model/settings.ts';
 import { getEffectiveVersion } from '../model/version.ts';
@@ -11,7 +11,7 @@ import { checkKnownFaults } from '../preflight/preflight.ts';
 import { getRolloutCondition } from '../rollout/rollout-condition.ts';
 import { getPatchedAt, isInProgress } from '../rollout/state.ts';
 import { adaptToAssumedVersion } from './assumed-version.ts';
-import { checkGitOpsOwner } from './blockers.ts';
+import { findGitOpsBlocker } from './blockers.ts';
 import type { Conclusion } from './conclusion.ts';
 import { applyHealth, getHealth } from './health.ts';
 import { isRollbackDue } from './monitoring.ts';
@@ -62,7 +62,7 @@ function isRolloutFailure(observation: Observation, health: Health): boolean {
 
 function wouldRollBack(observation: Observation, health: Health): boolean {
   const { autoscaler, rollout, request, settings } = observation;
-  const mayPatch = settings.mode === 'apply' && settings.rollback && !checkGitOpsOwner(autoscaler, settings);
+  const mayPatch = settings.mode === 'apply' && settings.rollback && !findGitOpsBlocker(autoscaler, settings);
   if (!request.dryRun || !mayPatch || !rollout || hasImageChanged(observation, rollout)) return false;
   return isRollbackDue(observation, rollout, health);
 }
@@ -89,7 +89,7 @@ function checkUnverifiedRollout(observation: Observation): Finding[] {
  */
 export function findUnreportedResult(
   observation: Observation,
-): { condition: SyncCondition; isOwn: boolean } | undefined {
+): { condition: OutcomeDetails; isOwn: boolean } | undefined {
   const { autoscaler, cluster, request, rollout } = observation;
   if (!rollout || request.dryRun || hasImageChanged(observation, rollout)) return undefined;
   if ((rollout.completedAt ?? -Infinity) < request.requestedAt) return undefined;
@@ -97,7 +97,7 @@ export function findUnreportedResult(
   return { condition: getRolloutCondition(rollout, autoscaler), isOwn };
 }
 
-export const isImpliedByResult = ({ reason }: SyncCondition): boolean =>
+export const isImpliedByResult = ({ reason }: OutcomeDetails): boolean =>
   !reason || reason === 'off' || getReasonDetails(reason)?.followsRollout === true;
 
 export const addPausedRollback = (observation: Observation, { condition, ...conclusion }: Conclusion): Conclusion => ({

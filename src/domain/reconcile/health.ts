@@ -5,7 +5,7 @@ import { type Diagnosis, diagnoseLog } from '../autoscaler/log-diagnosis.ts';
 import { appendLogExcerpt } from '../autoscaler/pod-log.ts';
 import { hasCrashed, type HealthFailure, type Pod, STABLE_RUN_MS } from '../autoscaler/pod.ts';
 import { type HealthSignals, isStatusStale } from '../autoscaler/signals.ts';
-import { createNotCheckedFinding, type Finding, getSeverity, type SyncCondition } from '../model/outcome.ts';
+import { createNotCheckedFinding, type Finding, getSeverity, type OutcomeDetails } from '../model/outcome.ts';
 import { getEffectiveVersion } from '../model/version.ts';
 import { type AccessReview, canWriteStatus } from '../preflight/access-review.ts';
 import { checkDiagnosis } from '../preflight/learned.ts';
@@ -96,7 +96,7 @@ const checkUnreadLog = ({ signals: { leaderLog } }: Observation): Finding[] =>
     : [];
 
 /** Returns the condition as `health` changes it, with the findings about that health. */
-export function applyHealth(observation: Observation, condition: SyncCondition, health: Health): SyncCondition {
+export function applyHealth(observation: Observation, condition: OutcomeDetails, health: Health): OutcomeDetails {
   const { findings = [] } = condition;
   switch (health.kind) {
     case 'healthy': {
@@ -114,9 +114,9 @@ export function applyHealth(observation: Observation, condition: SyncCondition, 
 
 function createUnhealthyCondition(
   observation: Observation,
-  condition: SyncCondition,
+  condition: OutcomeDetails,
   { failure, pod, findings: statusFindings = [] }: Degraded,
-): SyncCondition {
+): OutcomeDetails {
   const { message, diagnosis } = describeFailure(observation, failure, pod);
   const { autoscaler, version } = getHealthSignals(observation);
   const { reason, findings = [] } = condition;

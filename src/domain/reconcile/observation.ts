@@ -5,7 +5,7 @@ import type { LeaderLog, Lease } from '../autoscaler/signals.ts';
 import type { AutoscalerStatus } from '../autoscaler/status.ts';
 import type { ClusterInfo } from '../model/cluster.ts';
 import { type Image, parseImage } from '../model/image.ts';
-import type { SyncCondition } from '../model/outcome.ts';
+import type { OutcomeDetails } from '../model/outcome.ts';
 import type { Settings } from '../model/settings.ts';
 import { getLastAppliedImage, getRequestedImage, type RolloutState } from '../rollout/state.ts';
 import type { ReconcileRequest } from './request.ts';
@@ -35,7 +35,7 @@ export interface Observation {
   cluster: ClusterInfo;
   settings: Settings;
   /** Set if a cluster tag is invalid or the annotation is unreadable. An active rollout continues, and no other starts. */
-  blocker?: SyncCondition;
+  blocker?: OutcomeDetails;
   nowMs: number;
   autoscaler: Autoscaler;
   /** Every other autoscaler in the cluster. Undefined until the cluster has been searched. */

@@ -6,14 +6,14 @@ import type { Trigger } from '../releases/image-policy.ts';
 import type { RolloutState } from '../rollout/state.ts';
 import type { ProposalRecord } from './proposal.ts';
 
-/** `source` is a wait for a merge, or for a Git host to recover. */
+/** `merge` is also a wait for a Git host to recover. */
 export const WAIT_CAUSES = [
   'new-cluster',
   'control-plane',
   'canary',
   'verification',
   'bake',
-  'source',
+  'merge',
   'window',
 ] as const;
 export type WaitCause = (typeof WAIT_CAUSES)[number];
@@ -95,7 +95,7 @@ export interface ReconcileRequest {
 }
 
 /** These waits last too long for the urgent queue, in which they would block the cluster's other jobs. */
-export const isLongWait = (cause?: WaitCause): boolean => cause === 'source' || cause === 'window';
+export const isLongWait = (cause?: WaitCause): boolean => cause === 'merge' || cause === 'window';
 
 export const isForced = ({ force, forcedTag }: ReconcileRequest, tag: string): boolean =>
   force === true || forcedTag === tag;

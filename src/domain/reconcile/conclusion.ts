@@ -1,5 +1,5 @@
 import type { Health } from '../autoscaler/health.ts';
-import { createCondition, type Finding, type SyncCondition } from '../model/outcome.ts';
+import { createCondition, type Finding, type OutcomeDetails } from '../model/outcome.ts';
 import type { CanaryRequest } from '../rollout/canary-admission.ts';
 import type { ProposalRecord, UpdateProposal } from './proposal.ts';
 import type { ReconcileHistory, WaitCause } from './request.ts';
@@ -7,7 +7,7 @@ import type { ReconcileHistory, WaitCause } from './request.ts';
 /** How a reconciliation ends, unless an error ends it. */
 export interface Conclusion {
   kind: 'conclusion';
-  condition: SyncCondition;
+  condition: OutcomeDetails;
   waitingFor?: WaitCause;
   /** Undefined if health was not evaluated. */
   health?: Health;
@@ -24,7 +24,7 @@ export interface Conclusion {
   deferral?: Pick<ReconcileHistory, 'deferredTrigger' | 'deferredForcedTag'>;
 }
 
-export const createConclusion = (condition: SyncCondition, waitingFor?: WaitCause): Conclusion => ({
+export const createConclusion = (condition: OutcomeDetails, waitingFor?: WaitCause): Conclusion => ({
   kind: 'conclusion',
   condition,
   waitingFor,

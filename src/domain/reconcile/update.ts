@@ -6,7 +6,7 @@ import { findLeaderLoopError, isAutoscalerActive } from '../autoscaler/health.ts
 import { isReady } from '../autoscaler/pod.ts';
 import { formatArn } from '../model/cluster.ts';
 import { type ControlPlaneState, hasUpdateSince, RECENT_UPDATE_MS } from '../model/control-plane.ts';
-import { applyIgnoredFindings, createCondition, type Finding, type SyncCondition } from '../model/outcome.ts';
+import { applyIgnoredFindings, createCondition, type Finding, type OutcomeDetails } from '../model/outcome.ts';
 import { getEffectiveVersion } from '../model/version.ts';
 import { type AccessReview, checkLiveCompatibility } from '../preflight/access-review.ts';
 import { checkEmptyGroups, type TaggedGroup } from '../preflight/empty-groups.ts';
@@ -18,7 +18,7 @@ import { type CanaryBlocker, type CanaryRequest, getImageKey } from '../rollout/
 import { inheritFailures, isCounted, listImageFailures } from '../rollout/evidence.ts';
 import { findLastRollout, getManagedImage } from '../rollout/state.ts';
 import { startRollout } from '../rollout/transition.ts';
-import { checkGitOpsOwner, type ProposedUpdate, REPORT_ONLY } from './blockers.ts';
+import { findGitOpsBlocker, type ProposedUpdate, REPORT_ONLY } from './blockers.ts';
 import { type Conclusion, createConclusion } from './conclusion.ts';
 import { getHealth, getHealthContext, getHealthSignals, startImageAnalysis } from './health.ts';
 import { getEffectiveImage, type Observation, parseEffectiveImage } from './observation.ts';
@@ -109,9 +109,9 @@ export function checkUpdate(
 export const findPatchBlocker = (
   { autoscaler, settings }: Observation,
   findings: Finding[],
-): SyncCondition | undefined =>
+): OutcomeDetails | undefined =>
   findPreflightBlocker(findings) ??
-  checkGitOpsOwner(autoscaler, settings) ??
+  findGitOpsBlocker(autoscaler, settings) ??
   (settings.mode === 'apply' ? undefined : REPORT_ONLY);
 
 export const createCanaryWait = ({ kind, condition }: CanaryBlocker): Conclusion =>
@@ -178,7 +178,7 @@ export function buildStartWrite(observation: Observation, update: CheckedUpdate)
     previousImage,
     requestedPreviousImage: requestedPreviousImage === previousImage ? undefined : requestedPreviousImage,
     minor: cluster.minor,
-    isOverride: target.source === 'override',
+    isOverride: target.tagOrigin === 'override',
     imageKey: getImageKey(target),
     flagsHash: hashFlags(autoscaler.flags),
     containerHash,

@@ -1,16 +1,16 @@
 // How the result of a proposal shows in a cluster's outcome.
 import { isSourceChangeFinding } from '../autoscaler/owner.ts';
 import { formatSource, type GitSource } from '../model/git-source.ts';
-import { createCondition, type Finding, type SyncCondition } from '../model/outcome.ts';
+import { createCondition, type Finding, type OutcomeDetails } from '../model/outcome.ts';
 import type { ProposalRecord, ProposalResult } from './proposal.ts';
 
 /** If the update is a controller's to apply, the result decides the status. Otherwise it only adds findings. */
 export function applyProposalResult(
-  condition: SyncCondition,
+  condition: OutcomeDetails,
   { pendingTag, result }: ProposalRecord,
   source: GitSource,
   isPassive: boolean,
-): SyncCondition {
+): OutcomeDetails {
   const isDecisive = isPassive && pendingTag !== undefined && condition.status === 'drifted';
   const replacement = isDecisive ? createResultCondition(result, formatSource(source), pendingTag) : undefined;
   const isChangeAutomated = ['open', 'planned', 'unchanged'].includes(result.kind);
@@ -30,7 +30,7 @@ function createResultCondition(
   { kind, message = '' }: ProposalResult,
   source: string,
   tag: string,
-): SyncCondition | undefined {
+): OutcomeDetails | undefined {
   switch (kind) {
     case 'open':
       return createCondition('drifted', 'pull-request-open', `A pull request changes ${source}.`);

@@ -4,7 +4,7 @@ import type { ReconcileHistory, WaitCause } from './request.ts';
 import type { ReconcileResult } from './result.ts';
 
 export interface RequeuePolicy {
-  pollIntervalMs: Record<Exclude<WaitCause, 'source' | 'window'>, number>;
+  pollIntervalMs: Record<Exclude<WaitCause, 'merge' | 'window'>, number>;
   retryIntervalMs: number;
   /** How long a job that was waiting tolerates errors before the image is patched. */
   outageTimeoutMs: number;
@@ -79,7 +79,7 @@ function getPollDelayMs(
   { requestedAt, nowMs, nextSweepAt = 0, history: { windowOpensAt = 0 } }: JobProgress,
   policy: RequeuePolicy,
 ): number | undefined {
-  if (waitingFor === 'source') return nowMs + MERGE_POLL_INTERVAL_MS < nextSweepAt ? MERGE_POLL_INTERVAL_MS : undefined;
+  if (waitingFor === 'merge') return nowMs + MERGE_POLL_INTERVAL_MS < nextSweepAt ? MERGE_POLL_INTERVAL_MS : undefined;
   if (waitingFor === 'window')
     return windowOpensAt < nextSweepAt ? Math.min(Math.max(windowOpensAt - nowMs, SECOND_MS), MAX_DELAY_MS) : undefined;
   const isTimedOut = nowMs - Math.max(requestedAt, windowOpensAt, activeRollout?.patchedAt ?? 0) >= JOB_TIMEOUT_MS;

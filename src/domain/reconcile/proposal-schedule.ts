@@ -3,7 +3,7 @@ import { DAY_MS, MINUTE_MS } from '../../util/time.ts';
 import type { GitSource } from '../model/git-source.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { formatMinor } from '../model/version.ts';
-import { type CanaryBlocker, checkFleetQuarantine } from '../rollout/canary-admission.ts';
+import { type CanaryBlocker, findFleetQuarantine } from '../rollout/canary-admission.ts';
 import type { CanaryState } from '../rollout/canary.ts';
 import type { Conclusion } from './conclusion.ts';
 import { expectsStatus } from './health.ts';
@@ -47,7 +47,7 @@ export function findPolledOutcome({
 /** `state` is undefined if the caller has no canary. */
 export function findQuarantine(observation: Observation, tag: string, state?: CanaryState): CanaryBlocker | undefined {
   const candidate = { tag, expectsStatus: expectsStatus(observation), force: isForced(observation.request, tag) };
-  return state && checkFleetQuarantine(state, candidate);
+  return state && findFleetQuarantine(state, candidate);
 }
 
 function formatKey({ repository, path, branch = '' }: GitSource, proposal: Proposal): string {
@@ -124,7 +124,7 @@ export function applyProposalRecord(
   return {
     ...conclusion,
     condition: applyProposalResult(conclusion.condition, record, source, isPassive),
-    waitingFor: conclusion.waitingFor ?? (!request.dryRun && (expectsMerge || retryable) ? 'source' : undefined),
+    waitingFor: conclusion.waitingFor ?? (!request.dryRun && (expectsMerge || retryable) ? 'merge' : undefined),
     proposalRecord: record,
   };
 }

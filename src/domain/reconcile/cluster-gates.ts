@@ -4,12 +4,12 @@ import { createCondition } from '../model/outcome.ts';
 import type { Settings } from '../model/settings.ts';
 import { createConclusion, type Conclusion } from './conclusion.ts';
 
-export const checkMode = ({ mode }: Settings, source: string): Conclusion | undefined =>
+export const findOffConclusion = ({ mode }: Settings, source: string): Conclusion | undefined =>
   mode === 'off'
     ? createConclusion(createCondition('skipped', 'off', `${source} sets the mode of this cluster to off.`))
     : undefined;
 
-export function checkClusterState({ state }: ClusterInfo): Conclusion | undefined {
+export function findStateConclusion({ state }: ClusterInfo): Conclusion | undefined {
   switch (state) {
     case 'creating':
       return createConclusion(

@@ -8,7 +8,7 @@ import { getHealth } from './health.ts';
 import { type Observation, parseEffectiveImage } from './observation.ts';
 
 /** Undefined if a new image may be patched now. A stopped autoscaler on another minor has nothing left to interrupt. */
-export function checkMaintenanceWindow(observation: Observation): Conclusion | undefined {
+export function findWindowWait(observation: Observation): Conclusion | undefined {
   const { settings, request, cluster, nowMs } = observation;
   if (request.ignoresWindow || request.assumedMinor !== undefined) return undefined;
   const opensAt = findNextOpening(settings.maintenanceWindows, nowMs);

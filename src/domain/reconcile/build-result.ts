@@ -25,11 +25,11 @@ export interface ReconcileEnding {
 const NEW_CLUSTER_PERIOD_MS = 2 * HOUR_MS;
 
 export function buildResult(request: ReconcileRequest, ending: ReconcileEnding, nowMs: number): ReconcileResult {
-  const { cluster, observation, result: result } = ending;
+  const { cluster, observation, result } = ending;
   const externalError = result instanceof ExternalError ? result : undefined;
   const activeRollout = findActiveRollout(request, ending, externalError);
   const conclusion = result instanceof ExternalError ? createConclusion(createFailedCondition(result)) : result;
-  const newClusterWait = activeRollout ? undefined : checkNewCluster(request, conclusion, nowMs, cluster);
+  const newClusterWait = activeRollout ? undefined : findNewClusterWait(request, conclusion, nowMs, cluster);
   const { condition, waitingFor, health, pendingUpdate, hasPendingRollback, proposalRecord, deferral } =
     newClusterWait ?? conclusion;
 
@@ -94,7 +94,7 @@ function findActiveRollout(
 }
 
 /** Only a manual request reports immediately that a new cluster is not set up. */
-function checkNewCluster(
+function findNewClusterWait(
   { trigger, requestedAt }: ReconcileRequest,
   { condition }: Conclusion,
   nowMs: number,

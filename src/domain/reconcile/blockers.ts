@@ -3,7 +3,7 @@ import { DAY_MS, formatTimestamp } from '../../util/time.ts';
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import { isStopped } from '../autoscaler/health.ts';
 import { createSourceChangeFinding, detectOwner } from '../autoscaler/owner.ts';
-import { createCondition, type SyncCondition } from '../model/outcome.ts';
+import { createCondition, type OutcomeDetails } from '../model/outcome.ts';
 import { IMAGE_TAG, MODE_TAG, PRODUCT, type Settings } from '../model/settings.ts';
 import type { Target } from '../releases/selection.ts';
 import { getManagedImage, getRequestedImage, type ImageFailure, type RolloutState } from '../rollout/state.ts';
@@ -18,20 +18,20 @@ export interface ProposedUpdate {
   failures: ImageFailure[];
 }
 
-export const findUpdateBlocker = (observation: Observation, update: ProposedUpdate): SyncCondition | undefined =>
-  checkExternalRevert(observation, update) ??
-  checkOtherWriter(observation, update) ??
-  checkPaused(observation.autoscaler);
+export const findUpdateBlocker = (observation: Observation, update: ProposedUpdate): OutcomeDetails | undefined =>
+  findExternalRevert(observation, update) ??
+  findOtherWriter(observation, update) ??
+  findPausedBlocker(observation.autoscaler);
 
 /** Only the schedule waits, and only while the autoscaler runs. */
 const isRestoreDeferred = (observation: Observation, restoreAt: number): boolean =>
   observation.request.trigger === 'schedule' && !isStopped(getHealth(observation)) && observation.nowMs < restoreAt;
 
 /** An external change can be a routine Helm run or an emergency rollback, and the two are indistinguishable. */
-function checkExternalRevert(
+function findExternalRevert(
   observation: Observation,
   { desiredImage, lastRollout }: ProposedUpdate,
-): SyncCondition | undefined {
+): OutcomeDetails | undefined {
   const { autoscaler, cluster, request } = observation;
   const managedImage = getManagedImage(lastRollout);
   if (!lastRollout || !managedImage || managedImage === autoscaler.image || lastRollout.minor !== cluster.minor)
@@ -48,10 +48,10 @@ function checkExternalRevert(
 }
 
 /** Another hub, or a `sync` with another configuration, writes the same annotation. Only the history tells them apart. */
-function checkOtherWriter(
+function findOtherWriter(
   observation: Observation,
   { desiredImage, lastRollout }: ProposedUpdate,
-): SyncCondition | undefined {
+): OutcomeDetails | undefined {
   const { autoscaler, cluster, request, isPassive } = observation;
   if (isPassive || lastRollout?.image !== autoscaler.image || lastRollout.minor !== cluster.minor) return undefined;
   const { previous, previousImage, requestedPreviousImage = previousImage, startedAt } = lastRollout;
@@ -62,12 +62,12 @@ function checkOtherWriter(
   return createCondition('blocked', 'reverted', message);
 }
 
-const checkPaused = ({ paused }: Autoscaler): SyncCondition | undefined =>
+const findPausedBlocker = ({ paused }: Autoscaler): OutcomeDetails | undefined =>
   paused
     ? createCondition('blocked', 'paused', 'The Deployment is paused, so a new image would not roll out.')
     : undefined;
 
-export function checkGitOpsOwner(autoscaler: Autoscaler, { allowGitOpsWrites }: Settings): SyncCondition | undefined {
+export function findGitOpsBlocker(autoscaler: Autoscaler, { allowGitOpsWrites }: Settings): OutcomeDetails | undefined {
   const owner = detectOwner(autoscaler);
   return owner?.isController && !allowGitOpsWrites
     ? createCondition(

@@ -1,7 +1,7 @@
 // Whether an image that has failed on the cluster may be tried again now.
 import { formatTimestamp } from '../../util/time.ts';
 import { parseImage } from '../model/image.ts';
-import { createCondition, type SyncCondition } from '../model/outcome.ts';
+import { createCondition, type OutcomeDetails } from '../model/outcome.ts';
 import type { Access } from '../model/rbac.ts';
 import { isLowerPatch } from '../model/version.ts';
 import type { Target } from '../releases/selection.ts';
@@ -17,7 +17,7 @@ export function appliesToTarget(failure: ImageFailure, target: Target): boolean 
   const isSameTag = tag === target.tag;
   if (!isCounted(failure)) return isSameTag && repository === target.repository;
   // Each attempt interrupts scaling, and an older patch is unlikely to contain the fix.
-  return target.source === 'override' ? isSameTag && failure.wasOverride : isSameTag || isLowerPatch(target.tag, tag);
+  return target.tagOrigin === 'override' ? isSameTag && failure.wasOverride : isSameTag || isLowerPatch(target.tag, tag);
 }
 
 export const isFailureOfTag = ({ image }: ImageFailure, tag?: string): boolean => parseImage(image).tag === tag;
@@ -45,7 +45,7 @@ export function createRetryCondition(
   failure: ImageFailure,
   nextAttempt = formatRetryTime(getRetryTime(failure), nowMs),
   quarantineNote = '',
-): SyncCondition {
+): OutcomeDetails {
   const cause = `${parseImage(failure.image).tag} failed on this cluster at ${formatTimestamp(failure.failedAt)}: ${failure.message}`;
   const condition = nextAttempt
     ? createCondition('blocked', 'retry-later', `The next attempt is ${nextAttempt}. ${cause}`)
@@ -63,14 +63,14 @@ const createForcedRetryCondition = (
   target: Target,
   failure: ImageFailure,
   cause: string,
-): SyncCondition =>
+): OutcomeDetails =>
   createRetryCondition(observation, target, failure, '', ` ${cause}, so only \`--force\` retries it.`);
 
 export const createMergedRevertCondition = (
   observation: Observation,
   target: Target,
   failure: ImageFailure,
-): SyncCondition => createForcedRetryCondition(observation, target, failure, 'It was reverted in the source');
+): OutcomeDetails => createForcedRetryCondition(observation, target, failure, 'It was reverted in the source');
 
 const isContainerChanged = (
   { autoscaler }: Observation,
@@ -89,7 +89,7 @@ export function findRetryBlocker(
   target: Target,
   failure: ImageFailure,
   isStillDenied?: boolean,
-): SyncCondition | undefined {
+): OutcomeDetails | undefined {
   const { isPassive, nowMs } = observation;
   if (isOwnAttempt(observation, target, failure) || !isFailureOfTag(failure, target.tag))
     return createRetryCondition(observation, target, failure);

@@ -9,7 +9,7 @@ import type { CanaryState } from '../rollout/canary.ts';
 export interface UpdateProposal {
   kind: 'update';
   tag: string;
-  tagSource: Target['source'];
+  tagOrigin: Target['tagOrigin'];
   /** True if the image was already patched and verified on the cluster. */
   isVerified: boolean;
   /** The result of the preflight on the live cluster. */
