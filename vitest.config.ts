@@ -26,8 +26,9 @@ export default defineConfig({
     projects: [
       {
         plugins: [wasmBytes],
-        test: { ...shortTests, name: 'unit', include: ['test/*.test.ts', 'test/{domain,sources}/*.test.ts'] },
+        test: { ...shortTests, name: 'unit', include: ['test/unit/**/*.test.ts'] },
       },
+      { plugins: [wasmBytes], test: { ...shortTests, name: 'sandbox', include: ['test/sandbox/*.test.ts'] } },
       { test: { ...shortTests, name: 'integration', include: ['test/integration/*.test.ts'] } },
       { test: { ...common, name: 'faults', include: ['test/faults/*.test.ts'], testTimeout: 1_800_000 } },
       {

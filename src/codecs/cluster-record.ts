@@ -31,7 +31,10 @@ const recordSchema = z.object({
   staleAt: z.number(),
   location: z.object({ namespace: z.string(), name: z.string() }).optional(),
   searchedAt: z.number().optional(),
-  waitingFor: z.enum([...WAIT_CAUSES, STORED_MERGE_WAIT]).optional().catch(undefined),
+  waitingFor: z
+    .enum([...WAIT_CAUSES, STORED_MERGE_WAIT])
+    .optional()
+    .catch(undefined),
   activeRollout: z.object({ desiredImage: z.string(), previousImage: z.string(), patchedAt: z.number() }).optional(),
   failingSince: z.number().optional(),
   lostSightAt: z.number().optional(),

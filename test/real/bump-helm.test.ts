@@ -14,7 +14,7 @@ afterAll(stopServer);
 const OLD_TAG = 'image: { tag: v1.32.7 }\n';
 const readText = (root, path) => readFileSync(join(root, path), 'utf8');
 
-/** `valueTexts` are in ascending precedence, and `assignments` beat them. */
+/** `valueTexts` are in ascending precedence, and `assignments` override them. */
 function renderChart(root, version, valueTexts, assignments = []) {
   const options = valueTexts.flatMap((text, index) => {
     writeFileSync(join(root, `layer-${index}`), text);

@@ -96,7 +96,7 @@ test("an overlay keeps its base's digest pin", async ({ realTimeSandbox }) => {
 
 test.for([
   ['a values file', '9.37.0', ''],
-  ['inline values that beat the file', '9.46.6', '    valuesInline: { image: { tag: v1.33.6 } }\n'],
+  ['inline values that override the file', '9.46.6', '    valuesInline: { image: { tag: v1.33.6 } }\n'],
   [
     'images that name the frozen default',
     '9.9.2',

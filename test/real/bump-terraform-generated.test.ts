@@ -14,7 +14,7 @@ const BATCH_SIZE = 100;
 const MIN_EDITED_SHARE = 0.5;
 const TARGET_TAG = 'v1.35.2';
 
-// The release's arguments become locals, and its tfvars file the module's arguments. `set` wins over `values`.
+// The release's arguments become locals, and its tfvars file the module's arguments. `set` overrides `values`.
 const TAG_OUTPUT = `output "tag" {
   value = reverse(concat(
     [for document in local.values : yamldecode(document).image.tag],

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { ExternalError } from '../../util/errors.ts';
 import { formatTimestamp, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
+import { getAbortSignal } from '../http/abort.ts';
 import { getRedirectUrl, type HttpOptions, type HttpResponse, sendRequest } from '../http/http.ts';
 import { requirePublicUrl } from '../http/public-hosts.ts';
 
@@ -71,5 +72,5 @@ async function waitForRateLimit(origin: string): Promise<void> {
     throw new ExternalError('throttled', `${origin} accepts no request before ${formatTimestamp(retryAt)}.`, {
       retryable: true,
     });
-  if (waitMs > 0) await sleep(waitMs);
+  if (waitMs > 0) await sleep(waitMs, undefined, { signal: getAbortSignal() });
 }

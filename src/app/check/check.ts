@@ -8,9 +8,9 @@ import {
   type OutcomeDetails,
 } from '../../domain/model/outcome.ts';
 import { formatMinor, getEffectiveVersion, type Minor, parseTagMinor } from '../../domain/model/version.ts';
-import { WOULD_CHANGE } from '../../domain/reconcile/blockers.ts';
 import { listUpgradeNotes } from '../../domain/preflight/notes.ts';
 import { checkStrategy, findPreflightBlocker } from '../../domain/preflight/preflight.ts';
+import { WOULD_CHANGE } from '../../domain/reconcile/blockers.ts';
 import { formatDesiredImage } from '../../domain/releases/image-policy.ts';
 import { findDeliveryChange } from '../../sources/edit/changes.ts';
 import type { Declaration, Installation } from '../../sources/model/declaration.ts';

@@ -3,7 +3,6 @@ import pRetry from 'p-retry';
 import { decodeMarker, encodeMarker } from '../../codecs/pull-request-marker.ts';
 import { formatArn } from '../../domain/model/cluster.ts';
 import type { GitSource } from '../../domain/model/git-source.ts';
-import type { ProposalRequest, ProposalResult } from '../../domain/reconcile/proposal.ts';
 import { findSharingBlocker, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
 import { planPullRequest, planWithdrawal } from '../../domain/pull-requests/plan-pull-request.ts';
 import {
@@ -12,6 +11,7 @@ import {
   getSourceId,
   type PullRequest,
 } from '../../domain/pull-requests/pull-request.ts';
+import type { ProposalRequest, ProposalResult } from '../../domain/reconcile/proposal.ts';
 import { catchExternalError, ConflictError, ExternalError } from '../../util/errors.ts';
 import type { GitRepository, PullRequestPorts } from './ports.ts';
 import { prepareChange, type PreparedChange } from './prepare-change.ts';

@@ -2,11 +2,11 @@
 import { encodeMarker } from '../../codecs/pull-request-marker.ts';
 import { formatArn } from '../../domain/model/cluster.ts';
 import { parseImage } from '../../domain/model/image.ts';
-import type { ProposalResult } from '../../domain/reconcile/proposal.ts';
 import { findEditBlocker, type SharingCluster } from '../../domain/pull-requests/blockers.ts';
 import { type ChangeRequest, formatBody, formatTitle } from '../../domain/pull-requests/description.ts';
 import type { PullRequestContent } from '../../domain/pull-requests/plan-pull-request.ts';
 import { getChangeId, getSourceId } from '../../domain/pull-requests/pull-request.ts';
+import type { ProposalResult } from '../../domain/reconcile/proposal.ts';
 import { getDiscoveryRepository } from '../../domain/releases/selection.ts';
 import { formatDiffSummary } from '../../sources/edit/diff-summary.ts';
 import type { SourceOutcome } from '../../sources/model/source-outcome.ts';
@@ -28,7 +28,10 @@ export async function prepareChange(
   const base = await repository.getBranchHead(baseBranch);
   if (!base) throw new ExternalError('api-error', `${source.repository} has no branch ${formatExcerpt(baseBranch)}.`);
 
-  const target = { tag: proposal.tag, tagOrigin: proposal.kind === 'update' ? proposal.tagOrigin : ('override' as const) };
+  const target = {
+    tag: proposal.tag,
+    tagOrigin: proposal.kind === 'update' ? proposal.tagOrigin : ('override' as const),
+  };
   const bumpRequest = { ports, minor: cluster.minor, settings, scope: cluster, target };
   const clusterNames = [cluster.name, ...others.map((other) => other.cluster.name)];
   const edited = await ports

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
 import { formatArn } from '../../domain/model/cluster.ts';
 import { expandSource, mayBeSameBranch } from '../../domain/model/git-source.ts';
-import type { ProposalRequest } from '../../domain/reconcile/proposal.ts';
 import type { SharingCluster } from '../../domain/pull-requests/blockers.ts';
+import type { ProposalRequest } from '../../domain/reconcile/proposal.ts';
 import { ExternalError } from '../../util/errors.ts';
 import { mapClusters, SCOPE_CONCURRENCY } from '../reconcile/map-clusters.ts';
 import type { PullRequestPorts } from './ports.ts';

@@ -5,7 +5,12 @@ import { createCondition } from '../../domain/model/outcome.ts';
 import { applyClusterTags, type Settings } from '../../domain/model/settings.ts';
 import { buildResult, type ReconcileEnding } from '../../domain/reconcile/build-result.ts';
 import { findStateConclusion, findOffConclusion } from '../../domain/reconcile/cluster-gates.ts';
-import { addHealth, addPausedRollback, findUnreportedResult, isImpliedByResult } from '../../domain/reconcile/conclude.ts';
+import {
+  addHealth,
+  addPausedRollback,
+  findUnreportedResult,
+  isImpliedByResult,
+} from '../../domain/reconcile/conclude.ts';
 import { type Conclusion, createConclusion, WAIT_FOR_CONTROL_PLANE } from '../../domain/reconcile/conclusion.ts';
 import { isObservedWhileOff } from '../../domain/reconcile/pause.ts';
 import type { ReconcileRequest } from '../../domain/reconcile/request.ts';

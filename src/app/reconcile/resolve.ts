@@ -52,7 +52,11 @@ export async function resolveImage(ports: Pick<Ports, 'getCatalog' | 'log'>, que
     recordFailedQueries(await ports.getCatalog(getDiscoveryRepository(settings, repository), scope), diagnostics);
 
   const { tag, fallbackReason, ...selection }: TagSelection = override
-    ? { tagOrigin: 'override', tag: override, digest: running.digest && (await readDigest(await openCatalog(), override)) }
+    ? {
+        tagOrigin: 'override',
+        tag: override,
+        digest: running.digest && (await readDigest(await openCatalog(), override)),
+      }
     : await discoverTag(await openCatalog(), query, diagnostics);
 
   ports.log(fallbackReason ? 'warning' : 'info', 'image_resolved', {

@@ -1,9 +1,10 @@
+// The checklist of an update, in order: select, past failures, preflight, dry run, window, control plane, slot, patch.
 import { formatArn } from '../../domain/model/cluster.ts';
 import { type ControlPlaneState, isVersionStable } from '../../domain/model/control-plane.ts';
-// The checklist of an update, in order: select, past failures, preflight, dry run, window, control plane, slot, patch.
 import { expandSource } from '../../domain/model/git-source.ts';
 import { applyIgnoredFindings, type Finding, type OutcomeDetails } from '../../domain/model/outcome.ts';
 import { getEffectiveVersion } from '../../domain/model/version.ts';
+import { createBlockedCondition } from '../../domain/preflight/preflight.ts';
 import { findUpdateBlocker, type ProposedUpdate, WOULD_CHANGE } from '../../domain/reconcile/blockers.ts';
 import { type Conclusion, createConclusion, WAIT_FOR_CONTROL_PLANE } from '../../domain/reconcile/conclusion.ts';
 import { createUpdateProposal } from '../../domain/reconcile/find-proposal.ts';
@@ -33,7 +34,6 @@ import {
   WAIT_FOR_BASELINE,
 } from '../../domain/reconcile/update.ts';
 import { findWindowWait } from '../../domain/reconcile/window-gate.ts';
-import { createBlockedCondition } from '../../domain/preflight/preflight.ts';
 import type { Target } from '../../domain/releases/selection.ts';
 import type { CanaryBlocker, CanaryRequest } from '../../domain/rollout/canary-admission.ts';
 import { convertDenialToFinding, isAccessDenied, reviewRelease } from './access-review.ts';

@@ -8,7 +8,7 @@ export interface NamespacedName {
   name: string;
 }
 
-/** The fields of a Cluster Autoscaler Deployment that the planner reads. */
+/** The fields of a Cluster Autoscaler Deployment that the reconciler reads. */
 export interface Autoscaler extends NamespacedName {
   /** The kubeconfig context that `aws eks update-kubeconfig` creates for its cluster. Undefined for a manifest. */
   kubeContext?: string;

@@ -56,10 +56,7 @@ export const createFailedCondition = ({
   message: string;
 }): OutcomeDetails => createCondition('failed', reason, message);
 
-export function buildOutcome(
-  subject: Pick<Outcome, SubjectField>,
-  condition: OutcomeDetails,
-): Outcome {
+export function buildOutcome(subject: Pick<Outcome, SubjectField>, condition: OutcomeDetails): Outcome {
   const { cluster, kubernetesVersion, image } = subject;
   const {
     status,

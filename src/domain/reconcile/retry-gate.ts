@@ -17,7 +17,9 @@ export function appliesToTarget(failure: ImageFailure, target: Target): boolean 
   const isSameTag = tag === target.tag;
   if (!isCounted(failure)) return isSameTag && repository === target.repository;
   // Each attempt interrupts scaling, and an older patch is unlikely to contain the fix.
-  return target.tagOrigin === 'override' ? isSameTag && failure.wasOverride : isSameTag || isLowerPatch(target.tag, tag);
+  return target.tagOrigin === 'override'
+    ? isSameTag && failure.wasOverride
+    : isSameTag || isLowerPatch(target.tag, tag);
 }
 
 export const isFailureOfTag = ({ image }: ImageFailure, tag?: string): boolean => parseImage(image).tag === tag;

@@ -51,7 +51,8 @@ export function evaluateRollout(input: AnalysisInput): AnalysisResult {
   const { rollout, autoscaler, pods, timeouts } = input;
   const analysis = rollout.analysis ?? startAnalysis(autoscaler.image, input, timeouts);
   const context = { ...input, analysis, imagePods: listImagePods(pods, autoscaler.image) };
-  const result = extendAfterOutage(context) ?? evaluateRestarts(context) ?? evaluatePodStart(context) ?? evaluateLoops(context);
+  const result =
+    extendAfterOutage(context) ?? evaluateRestarts(context) ?? evaluatePodStart(context) ?? evaluateLoops(context);
   return (result.kind === 'pending' && recordFirstFailure(context)) || result;
 }
 
