@@ -1,5 +1,5 @@
-import { deploymentSchema, findAutoscalers } from '../adapters/kubernetes/deployment.ts';
 // Finds the autoscalers in a group of objects.
+import { deploymentSchema, findAutoscalers } from '../adapters/kubernetes/deployment.ts';
 import { type Autoscaler, formatNamespacedName } from '../domain/autoscaler/autoscaler.ts';
 import type { Binding } from '../domain/model/rbac.ts';
 import { PRIORITY_CONFIG_MAP } from '../domain/preflight/priority-config.ts';

@@ -1,6 +1,6 @@
+// Input that exceeds a documented limit is rejected with its cause, by a process whose heap is limited to 96 MiB.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-// Input that exceeds a documented limit is rejected with its cause, by a process whose heap is limited to 96 MiB.
 import { dump } from 'js-yaml';
 import { describe, expect } from 'vitest';
 import { buildAutoscalerObjects, buildUnrelatedDeployment } from '../../sandbox/cluster/install.ts';

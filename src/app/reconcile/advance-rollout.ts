@@ -1,3 +1,4 @@
+// Advances an existing rollout: its verification, its bake, its rollback, and the evidence that follows. It needs only the cluster.
 import type { Pod } from '../../domain/autoscaler/pod.ts';
 import { describeFailure, getHealth, getHealthSignals } from '../../domain/reconcile/health.ts';
 import {
@@ -28,7 +29,6 @@ import {
   wasRolledBack,
 } from '../../domain/rollout/state.ts';
 import type { RolloutEvent } from '../../domain/rollout/transition.ts';
-// Advances an existing rollout: its verification, its bake, its rollback, and the evidence that follows. It needs only the cluster.
 import { MINUTE_MS } from '../../util/time.ts';
 import { isAccessDenied } from './access-review.ts';
 import { runBestEffort } from './best-effort.ts';

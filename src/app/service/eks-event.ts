@@ -40,7 +40,11 @@ const apiCallSchema = z.object({
 type EksEventResult = { queued: string[] } | { ignored: string };
 
 /** Queues one job for an EKS event. Only the cluster's identity is read from the event. */
-export async function handleEksEvent(ports: TriggerPorts, payload: unknown): Promise<EksEventResult> {
+export async function handleEksEvent(
+  ports: TriggerPorts,
+  payload: unknown,
+  setCluster: (cluster: string) => void,
+): Promise<EksEventResult> {
   const { config, queues, log } = ports;
   const event = validateInput(eksEventSchema, payload, 'Malformed event');
   // The bus accepts the events of the whole organization, so only its units need a listing.
@@ -55,6 +59,7 @@ export async function handleEksEvent(ports: TriggerPorts, payload: unknown): Pro
     return { ignored: result.message };
   }
   const { job } = result;
+  setCluster(formatArn(job));
   await queues.sendJobs('urgent', [job], event.id);
   log('info', 'job_queued', { cluster: formatArn(job), trigger: job.trigger, eventId: event.id });
   return { queued: [formatArn(job)] };

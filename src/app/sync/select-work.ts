@@ -42,7 +42,7 @@ export async function applyQuarantines(canary: Canary, plans: ClusterPlan[]): Pr
     }
   });
 
-  async function checkPlan(plan: ClusterPlan): Promise<ClusterPlan> {
+  async function applyQuarantine(plan: ClusterPlan): Promise<ClusterPlan> {
     const { outcome, pendingUpdate } = plan.result;
     if (!pendingUpdate) return plan;
     const blocker = adoptionError || (await catchExternalError(() => canary.findBlocker(pendingUpdate)));
@@ -57,5 +57,5 @@ export async function applyQuarantines(canary: Canary, plans: ClusterPlan[]): Pr
       },
     };
   }
-  return Promise.all(plans.map(checkPlan));
+  return Promise.all(plans.map(applyQuarantine));
 }

@@ -1,5 +1,5 @@
-import { formatExcerpt, formatShellCommand } from '../../util/text.ts';
 // Why the autoscaler does not scale one group up for one pod.
+import { formatExcerpt, formatShellCommand } from '../../util/text.ts';
 import { TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';
 import type { FindingCode } from '../model/findings.ts';
 import { formatQuantity } from '../model/quantity.ts';

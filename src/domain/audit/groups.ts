@@ -1,5 +1,5 @@
-import { formatExcerpt } from '../../util/text.ts';
 // Which Auto Scaling groups the autoscaler scales, and which cluster each belongs to.
+import { formatExcerpt } from '../../util/text.ts';
 import type { Autoscaler } from '../autoscaler/autoscaler.ts';
 import { getFlagValues } from '../autoscaler/command-line.ts';
 import { DISCOVERY_FLAG, ENABLED_TAG, listDiscoveryTags, TEMPLATE_PREFIX } from '../autoscaler/discovery.ts';

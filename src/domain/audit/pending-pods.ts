@@ -1,6 +1,6 @@
+// Explains each unschedulable workload for which the autoscaler adds no node.
 import { formatCount, formatExcerpt } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
-// Explains each unschedulable workload for which the autoscaler adds no node.
 import { getPriorityCutoff } from '../autoscaler/autoscaler.ts';
 import { formatComment } from '../autoscaler/fixes/syntax.ts';
 import { createNotCheckedFinding, type Finding } from '../model/outcome.ts';

@@ -1,5 +1,5 @@
-import { formatCount } from '../../util/text.ts';
 // A pod whose priority is below the cutoff never triggers a scale-up.
+import { formatCount } from '../../util/text.ts';
 import { type Autoscaler, getPriorityCutoff } from '../autoscaler/autoscaler.ts';
 import { formatDeploymentFix } from '../autoscaler/fixes/deployment-fix.ts';
 import { formatComment, formatKubectl } from '../autoscaler/fixes/syntax.ts';

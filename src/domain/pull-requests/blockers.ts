@@ -1,5 +1,5 @@
-import type { SourceOutcome } from '../../sources/model/source-outcome.ts';
 // Reasons not to propose an update. Each leaves the source as it is.
+import type { SourceOutcome } from '../../sources/model/source-outcome.ts';
 import { formatExcerpt } from '../../util/text.ts';
 import { type ClusterInfo, formatArn } from '../model/cluster.ts';
 import { formatSource } from '../model/git-source.ts';

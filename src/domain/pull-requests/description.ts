@@ -1,6 +1,6 @@
+// The title and the body of a pull request. They hold no pod log, because a repository has other readers than a cluster.
 import { formatCode, formatMarkdownFinding, formatPullRequestBody } from '../../sources/edit/markdown.ts';
 import type { SourceOutcome } from '../../sources/model/source-outcome.ts';
-// The title and the body of a pull request. They hold no pod log, because a repository has other readers than a cluster.
 import { formatCount } from '../../util/text.ts';
 import { isSourceChangeFinding } from '../autoscaler/owner.ts';
 import { formatArn } from '../model/cluster.ts';

@@ -1,6 +1,6 @@
+// The Markdown body of a pull request. Text from a repository or a registry is escaped, so that it stays text.
 import { parseImage } from '../../domain/model/image.ts';
 import { type Finding, formatStatusLabel, isInSyncOrSkipped } from '../../domain/model/outcome.ts';
-// The Markdown body of a pull request. Text from a repository or a registry is escaped, so that it stays text.
 import { escapeControlCharacters } from '../../util/text.ts';
 import type { SourceOutcome } from '../model/source-outcome.ts';
 

@@ -1,5 +1,5 @@
-import type { ResourceGroup, SourceContext } from '../context.ts';
 // Expands the objects through which a controller installs others.
+import type { ResourceGroup, SourceContext } from '../context.ts';
 import type { Resource } from '../model/declaration.ts';
 import { getString } from '../model/value.ts';
 import { createReferenceError } from '../references.ts';

@@ -1,5 +1,5 @@
-import { formatExcerpt } from '../../util/text.ts';
 // A key that a form does not list may change the autoscaler in any way.
+import { formatExcerpt } from '../../util/text.ts';
 import type { Resource } from '../model/declaration.ts';
 import { createUnknown, getEntries, type UnknownValue, type Value } from '../model/value.ts';
 

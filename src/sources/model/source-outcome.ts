@@ -1,7 +1,7 @@
+// The outcome for one declaration.
 import { formatNamespacedName } from '../../domain/autoscaler/autoscaler.ts';
 import { buildOutcome, createCondition, type Outcome, type OutcomeDetails } from '../../domain/model/outcome.ts';
 import { formatMinor, type Minor } from '../../domain/model/version.ts';
-// The outcome for one declaration.
 import { formatExcerpt } from '../../util/text.ts';
 import type { Change } from '../edit/changes.ts';
 import type { Declaration, UnsupportedDeclaration } from './declaration.ts';

@@ -1,6 +1,6 @@
-import { MARKER_PREFIX } from '../../domain/model/markers.ts';
 // Strings with source locations. However a string was assembled, from a file, a block scalar, a template or
 // a variable, a change to a range of it maps to a change of the literal that supplied the range.
+import { MARKER_PREFIX } from '../../domain/model/markers.ts';
 import { InputError } from '../../util/errors.ts';
 import { findPartitionIndex } from '../../util/search.ts';
 

@@ -1,5 +1,5 @@
-import type { FileChange } from '../edit/diff.ts';
 // What `bump` and `check` need from a repository.
+import type { FileChange } from '../edit/diff.ts';
 import type { Declaration } from './declaration.ts';
 import type { Location, SourceText, TextEdit } from './text.ts';
 

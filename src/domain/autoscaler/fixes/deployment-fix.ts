@@ -1,6 +1,6 @@
-import { PRODUCT } from '../../model/settings.ts';
 // Formats a change in the language that declares the Deployment. A kubectl patch of a declared Deployment is reverted
 // by its owner, and makes Helm 4's next upgrade fail with a field conflict.
+import { PRODUCT } from '../../model/settings.ts';
 import { type Autoscaler, formatKubectlCommand, formatNamespacedName } from '../autoscaler.ts';
 import { detectInstallMethod, isChartInstall, type InstallMethod } from '../install-method.ts';
 import { buildChartValues, buildDeploymentPatch, type DeploymentChange } from './change.ts';

@@ -1,6 +1,6 @@
+// Whether Argo CD reads a Git source from the files of this checkout.
 import { InputError } from '../../../util/errors.ts';
 import type { SourceContext } from '../../context.ts';
-// Whether Argo CD reads a Git source from the files of this checkout.
 import { createUnknown, getPath, getString, isUnknown, type UnknownValue, type Value } from '../../model/value.ts';
 
 // A commit, a tag, a version or a range of versions. Any other name is taken to be a branch.

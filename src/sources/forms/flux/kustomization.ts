@@ -1,5 +1,5 @@
-import { AUTOSCALER_NAME, type ResourceGroup, type SourceContext } from '../../context.ts';
 // Flux's Kustomization: its overrides, and the variables that it substitutes after the build.
+import { AUTOSCALER_NAME, type ResourceGroup, type SourceContext } from '../../context.ts';
 import type { Resource } from '../../model/declaration.ts';
 import { sliceText, type SourceText, substituteText } from '../../model/text.ts';
 import {

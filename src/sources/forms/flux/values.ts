@@ -1,5 +1,5 @@
-import type { SourceContext } from '../../context.ts';
 // The layers of a HelmRelease's values, from the lowest precedence to the highest.
+import type { SourceContext } from '../../context.ts';
 import type { Resource } from '../../model/declaration.ts';
 import { buildAssignedValues, createLayer, createReusedLayer, type Layer } from '../../model/layers.ts';
 import { createMap, getItems, getOrCreateMap, getPath, getString, type Value } from '../../model/value.ts';

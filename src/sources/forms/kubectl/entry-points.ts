@@ -1,3 +1,4 @@
+// `kubectl set image` in a CI workflow, a shell script or a Makefile, which overrides the image of any manifest.
 import { formatMinor, parseRelease } from '../../../domain/model/version.ts';
 import {
   createUnsupportedGroup,
@@ -5,7 +6,6 @@ import {
   type ResourceGroup,
   type SourceContext,
 } from '../../context.ts';
-// `kubectl set image` in a CI workflow, a shell script or a Makefile, which overrides the image of any manifest.
 import { SCRIPT_PATH } from '../../paths.ts';
 
 // A comment and an `echo` run no command. The arguments continue after a backslash.

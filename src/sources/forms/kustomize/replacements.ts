@@ -1,5 +1,5 @@
-import { hasAutoscalerName } from '../../context.ts';
 // Kustomize's `replacements`, which copy a field of one object into others.
+import { hasAutoscalerName } from '../../context.ts';
 import type { Resource } from '../../model/declaration.ts';
 import { createComputedText, joinTexts, sliceText, type SourceText, UNKNOWN } from '../../model/text.ts';
 import { createString, createUnknown, getItems, getPath, getString, getText, type Value } from '../../model/value.ts';

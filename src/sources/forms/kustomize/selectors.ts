@@ -1,5 +1,5 @@
-import { AUTOSCALER_NAME } from '../../context.ts';
 // Which objects a Kustomize selector matches. A result is undefined if it cannot be evaluated.
+import { AUTOSCALER_NAME } from '../../context.ts';
 import type { ObjectId, Resource } from '../../model/declaration.ts';
 import { UNKNOWN } from '../../model/text.ts';
 import { getEntries, getItems, getPath, getString, type Value } from '../../model/value.ts';

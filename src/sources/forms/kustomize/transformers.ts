@@ -1,5 +1,5 @@
-import { formatExcerpt } from '../../../util/text.ts';
 // Runs a kustomization's transformers in Kustomize's order.
+import { formatExcerpt } from '../../../util/text.ts';
 import type { Resource } from '../../model/declaration.ts';
 import { appendItem, createUnknown, getItems, getPath, getString, type Value } from '../../model/value.ts';
 import { findUnknownKey, markUnsupported } from '../unknown-keys.ts';

@@ -1,5 +1,5 @@
-import { formatExcerpt } from '../../../util/text.ts';
 // An object that holds the autoscaler, and that no form reads because of its kind or its lack of a name.
+import { formatExcerpt } from '../../../util/text.ts';
 import type { Resource } from '../../model/declaration.ts';
 import { createUnknown, getItems, getString } from '../../model/value.ts';
 import { getName, hasKind } from '../../resources.ts';

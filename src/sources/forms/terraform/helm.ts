@@ -1,5 +1,5 @@
-import { createUnsupportedGroup, type ResourceGroup, type SourceContext } from '../../context.ts';
 // Terraform's `helm_release`.
+import { createUnsupportedGroup, type ResourceGroup, type SourceContext } from '../../context.ts';
 import {
   buildAssignedValues,
   createLayer,

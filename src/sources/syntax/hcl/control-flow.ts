@@ -1,5 +1,5 @@
-import { InputError } from '../../../util/errors.ts';
 // The HCL expressions that evaluate only some of their operands: a conditional, `try` and `can`.
+import { InputError } from '../../../util/errors.ts';
 import { getItems, isMissing, markUnknown, type UnknownValue, type Value } from '../../model/value.ts';
 import { mergeAlternatives } from './alternatives.ts';
 import { selectFallback } from './cluster-version.ts';

@@ -1,5 +1,5 @@
-import { formatExcerpt } from '../../../util/text.ts';
 // Evaluates HCL expressions as far as the repository determines them.
+import { formatExcerpt } from '../../../util/text.ts';
 import { sliceText, UNKNOWN } from '../../model/text.ts';
 import {
   createLazyMap,

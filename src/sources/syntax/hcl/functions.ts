@@ -1,5 +1,5 @@
-import type { SourceContext } from '../../context.ts';
 // The Terraform functions through which repositories pass an image, a version or chart values. Any other is unknown.
+import type { SourceContext } from '../../context.ts';
 import { joinTexts, sliceText, type SourceText, substituteText } from '../../model/text.ts';
 import {
   createMissing,

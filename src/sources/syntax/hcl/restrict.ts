@@ -1,5 +1,5 @@
-import { hasAutoscalerName } from '../../context.ts';
 // Withholds the edits that would change more than the autoscaler, or make the configuration invalid.
+import { hasAutoscalerName } from '../../context.ts';
 import type { EditOptions, SourceText } from '../../model/text.ts';
 import { type Literal, transformChildren, type Value } from '../../model/value.ts';
 
