@@ -59,10 +59,10 @@ function decodeCanaryItem(imageKey: string, item?: Item): Versioned<CanaryState>
   );
 }
 
-async function getItem(client: DynamoDBClient, Key: Item): Promise<Item | undefined> {
-  return (
-    await callAws('dynamodb:GetItem', () => client.send(new GetItemCommand({ TableName, Key, ConsistentRead: true })))
-  ).Item;
+const buildGetCommand = (Key: Item): GetItemCommand => new GetItemCommand({ TableName, Key, ConsistentRead: true });
+
+async function getItem(client: DynamoDBClient, key: Item): Promise<Item | undefined> {
+  return (await callAws('dynamodb:GetItem', () => client.send(buildGetCommand(key)))).Item;
 }
 
 function putItem(client: DynamoDBClient, attributes: Item, json: string, expectedRevision: number): Promise<boolean> {
@@ -126,7 +126,7 @@ export async function readServiceCanaryState(
   options: TableOptions,
   imageKey: string,
 ): Promise<{ kind: 'read'; state?: CanaryState } | { kind: 'no-table' } | { kind: 'denied'; message: string }> {
-  const command = new GetItemCommand({ TableName, Key: buildImageKey(imageKey), ConsistentRead: true });
+  const command = buildGetCommand(buildImageKey(imageKey));
   const output = await catchExternalError(() =>
     callAws('dynamodb:GetItem', () => createClient(options).send(command).catch(ignoreNotFound)),
   );
