@@ -286,9 +286,9 @@ function buildTree(choices) {
   const hasMiddleLayer = pick(true, false);
   const kustomizations = {
     base: { resources: ['autoscaler.yaml', 'web.yaml', 'rbac.yaml'] },
-    ...(hasMiddleLayer && { shared: { [pick('resources', 'bases')]: ['../base'] } }),
+    ...(hasMiddleLayer && { common: { [pick('resources', 'bases')]: ['../base'] } }),
     ...Object.fromEntries(components.map((name) => [name, { kind: 'Component' }])),
-    prod: { resources: [hasMiddleLayer ? '../shared' : '../base'], components: components.map((name) => `../${name}`) },
+    prod: { resources: [hasMiddleLayer ? '../common' : '../base'], components: components.map((name) => `../${name}`) },
   };
   for (const [directory, kustomization] of Object.entries(kustomizations)) {
     const ownFiles = {};

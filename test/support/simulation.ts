@@ -213,7 +213,7 @@ function getNextSweepTime({ clusters, lastSweepAt, lastInputAt }) {
 }
 
 /** Runs the workers, the timers and the schedule for `durationMs`. */
-async function runFor(state, durationMs) {
+async function advanceSimulation(state, durationMs) {
   const { timers } = state;
   const endsAt = Date.now() + durationMs;
   do {
@@ -234,7 +234,7 @@ async function runRecovery(state) {
     const lastTimerAt = state.timers.at(-1)?.dueAt ?? state.lastInputAt;
     return Math.max(Math.max(startedAt, ...causeEndTimes) + RECOVERY_TIMEOUT_MS, lastTimerAt + 3 * HOUR_MS);
   };
-  while (Date.now() < getEndTime()) await runFor(state, getEndTime() - Date.now());
+  while (Date.now() < getEndTime()) await advanceSimulation(state, getEndTime() - Date.now());
   for (const cluster of state.clusters) cluster.pendingCauses = [];
   await startSweep(state);
   await runWorkers(state, Date.now() + 2 * HOUR_MS);
@@ -247,7 +247,7 @@ async function runActions(state, actions) {
     state.lastInputAt = Date.now();
     state.addToTimeline(clusters[clusterIndex], JSON.stringify(action));
     await ACTIONS[kind](state, clusters[clusterIndex], action);
-    await runFor(state, waitSeconds * SECOND_MS + hours * HOUR_MS);
+    await advanceSimulation(state, waitSeconds * SECOND_MS + hours * HOUR_MS);
   }
 
   // Pending outages still happen, so that one can follow the last patch.
@@ -255,7 +255,7 @@ async function runActions(state, actions) {
   for (const { faults } of clusters) delete faults.racingTag;
   await ACTIONS.deliverLateEvents(state);
   await startSweep(state);
-  await runFor(state, 2 * HOUR_MS);
+  await advanceSimulation(state, 2 * HOUR_MS);
   for (const cluster of clusters) cluster.faults = {};
 }
 

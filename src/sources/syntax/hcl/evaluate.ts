@@ -150,7 +150,7 @@ function evaluateTerm(node: Node, scope: HclScope, cause: UnknownValue): Value |
       return evaluateOperation(listSyntax(node), scope);
     case 'for_tuple_expr':
     case 'for_object_expr':
-      return evaluateFor(node, scope, cause);
+      return evaluateForExpression(node, scope, cause);
     default:
       return undefined;
   }
@@ -218,7 +218,7 @@ function evaluateObject(node: Node, scope: HclScope): MapValue {
   };
 }
 
-function evaluateFor(node: Node, scope: HclScope, cause: UnknownValue): Value | undefined {
+function evaluateForExpression(node: Node, scope: HclScope, cause: UnknownValue): Value | undefined {
   const intro = findChild(node, 'for_intro');
   const [valueName = '', keyName = ''] = listChildren(intro, 'identifier')
     .map(({ text }) => text)
